@@ -1,1 +1,9 @@
-fn main(){}
+//! The `toolscout` binary.
+
+// Indexing and JSON allocate many small pieces on many threads, which the system allocators do slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    toolscout::cli::main()
+}

@@ -43,7 +43,8 @@ pub fn portable_name(server: &str, tool: &str) -> String {
     server_part.truncate(room.saturating_sub(tool_part.len()).max(SERVER_SHARE));
     tool_part.truncate(room - server_part.len());
     let digest = Sha256::new().chain_update(server).chain_update([0]).chain_update(tool).finalize();
-    let suffix: String = digest[..SUFFIX_LENGTH].iter().map(|byte| SUFFIX_ALPHABET[usize::from(byte % 32)] as char).collect();
+    let suffix: String =
+        digest[..SUFFIX_LENGTH].iter().map(|byte| SUFFIX_ALPHABET[usize::from(byte % 32)] as char).collect();
     readable(&format!("{server_part}_{tool_part}_{suffix}"))
 }
 

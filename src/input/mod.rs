@@ -17,7 +17,11 @@ pub fn read_catalog(path: &Path) -> Result<Vec<Listing>> {
     let read = |line: &str| {
         let mut line: Value = serde_json::from_str(line).map_err(|error| Code::InvalidInput.because(error))?;
         let tools = line["tools"].as_array_mut().map(std::mem::take).unwrap_or_default();
-        Listing::new(line["server"].as_str().unwrap_or_default(), line["description"].as_str().unwrap_or_default(), tools)
+        Listing::new(
+            line["server"].as_str().unwrap_or_default(),
+            line["description"].as_str().unwrap_or_default(),
+            tools,
+        )
     };
     read_text(path)?.lines().map(read).collect()
 }

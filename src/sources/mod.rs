@@ -30,7 +30,13 @@ pub struct Sources {}
 impl Sources {
     /// Reads every file, failing on a broken one, and stores the catalogs. With `crawl` it then starts
     /// crawling and watching the files, on `runtime`. It blocks, but waits for no server.
-    pub fn start(store: &Store, files: &SourceFiles, _settings: &CrawlSettings, _crawl: bool, _runtime: &tokio::runtime::Handle) -> Result<Self> {
+    pub fn start(
+        store: &Store,
+        files: &SourceFiles,
+        _settings: &CrawlSettings,
+        _crawl: bool,
+        _runtime: &tokio::runtime::Handle,
+    ) -> Result<Self> {
         for path in &files.catalogs {
             store.replace_all(&Origin::file(path), &crate::input::read_catalog(path)?)?;
         }

@@ -55,16 +55,21 @@ impl Store {
         })
     }
 
-    /// One consistent view: the revision, the heads of all listings of `origins` in that order of
-    /// origins, and in full those listings that `wanted` picks.
-    pub fn catch_up(&self, origins: &[Origin], mut wanted: impl FnMut(&Head) -> bool) -> Result<(u64, Vec<Head>, Vec<StoredListing>)> {
+    /// The revision, and as of that revision the listings that `wanted` picks. It is shown the head of
+    /// each listing of `origins`, in that order of origins.
+    pub fn catch_up(
+        &self,
+        origins: &[Origin],
+        mut wanted: impl FnMut(&Head) -> bool,
+    ) -> Result<(u64, Vec<StoredListing>)> {
         self.read(|sql| {
-            let mut heads = Vec::new();
+            let mut listings = Vec::new();
             for origin in origins {
-                heads.extend(read_heads(sql, origin)?);
+                for head in read_heads(sql, origin)?.iter().filter(|head| wanted(head)) {
+                    listings.push(read_listing(sql, head)?);
+                }
             }
-            let listings = heads.iter().filter(|head| wanted(head)).map(|head| read_listing(sql, head)).collect::<Result<_>>()?;
-            Ok((Topic::Catalog.read(sql)? as u64, heads, listings))
+            Ok((Topic::Catalog.read(sql)? as u64, listings))
         })
     }
 
@@ -76,12 +81,20 @@ impl Store {
                 sql.execute(mark, &[Text(&origin.0), Int(days_ago(0)), Int(days_ago(1))])?;
             }
             let oldest = [Int(days_ago(KEPT_UNUSED_DAYS))];
-            sql.execute("DELETE FROM tools WHERE (origin, server) IN (SELECT origin, id FROM servers WHERE used_at < $1)", &oldest)?;
+            sql.execute(
+                "DELETE FROM tools WHERE (origin, server) IN (SELECT origin, id FROM servers WHERE used_at < $1)",
+                &oldest,
+            )?;
             sql.execute("DELETE FROM servers WHERE used_at < $1", &oldest).map(drop)
         })
     }
 
-    fn edit(&self, origin: &Origin, lease: Option<&dyn Lease>, work: impl FnOnce(&mut Edit<'_>) -> Result<()>) -> Result<bool> {
+    fn edit(
+        &self,
+        origin: &Origin,
+        lease: Option<&dyn Lease>,
+        work: impl FnOnce(&mut Edit<'_>) -> Result<()>,
+    ) -> Result<bool> {
         self.write(lease, |sql| {
             let revision = Topic::Catalog.read(sql)? + 1;
             let mut edit = Edit { sql, origin, revision, changed: false, changes: Vec::new() };
@@ -109,7 +122,8 @@ impl Edit<'_> {
         let (origin, server) = (Text(&self.origin.0), Text(&listing.server));
         let rejected = to_json(&listing.rejected)?;
         let same_header = "SELECT COUNT(*) FROM servers WHERE origin = $1 AND id = $2 AND description = $3 AND rejected = $4 AND stale = 0";
-        let header_changed = self.sql.number(same_header, &[origin, server, Text(&listing.description), Text(&rejected)])? == 0;
+        let header_changed =
+            self.sql.number(same_header, &[origin, server, Text(&listing.description), Text(&rejected)])? == 0;
         if !(self.replace_tools(&listing.server, &listing.tools)? || header_changed) {
             return Ok(());
         }
@@ -123,11 +137,14 @@ impl Edit<'_> {
     /// Says whether any tool changed. A new order alone is no change.
     fn replace_tools(&mut self, server: &str, tools: &[Tool]) -> Result<bool> {
         let key = [Text(&self.origin.0), Text(server)];
-        let stored = self.sql.rows("SELECT name, fingerprint, position FROM tools WHERE origin = $1 AND server = $2", &key, |row| {
-            Ok((row[0].text()?.to_owned(), (Fingerprint::from_bytes(row[1].blob()?)?, row[2].int()?)))
-        })?;
+        let stored = self.sql.rows(
+            "SELECT name, fingerprint, position FROM tools WHERE origin = $1 AND server = $2",
+            &key,
+            |row| Ok((row[0].text()?.to_owned(), (Fingerprint::from_bytes(row[1].blob()?)?, row[2].int()?))),
+        )?;
         let mut stored: HashMap<String, (Fingerprint, i64)> = stored.into_iter().collect();
-        let unchanged = |tool: &Tool| stored.get(tool.name()).is_some_and(|(fingerprint, _)| *fingerprint == tool.fingerprint());
+        let unchanged =
+            |tool: &Tool| stored.get(tool.name()).is_some_and(|(fingerprint, _)| *fingerprint == tool.fingerprint());
         if stored.len() == tools.len() && tools.iter().all(unchanged) {
             return Ok(false);
         }
@@ -143,13 +160,19 @@ impl Edit<'_> {
             }
             let upsert = "INSERT INTO tools VALUES ($1, $2, $3, $4, $5, $6)
                 ON CONFLICT (origin, server, name) DO UPDATE SET position = $4, fingerprint = $5, definition = $6";
-            self.sql.execute(upsert, &[origin, server_cell, name, Int(position), Blob(fingerprint.as_bytes()), Text(tool.json())])?;
+            self.sql.execute(
+                upsert,
+                &[origin, server_cell, name, Int(position), Blob(fingerprint.as_bytes()), Text(tool.json())],
+            )?;
         }
         let mut gone: Vec<String> = stored.into_keys().collect();
         gone.sort();
         for name in gone {
             self.log(server, &name, ChangeKind::Removed, None)?;
-            self.sql.execute("DELETE FROM tools WHERE origin = $1 AND server = $2 AND name = $3", &[key[0], key[1], Text(&name)])?;
+            self.sql.execute(
+                "DELETE FROM tools WHERE origin = $1 AND server = $2 AND name = $3",
+                &[key[0], key[1], Text(&name)],
+            )?;
         }
         Ok(true)
     }
@@ -157,7 +180,10 @@ impl Edit<'_> {
     fn retain(&mut self, keep: impl Fn(&str) -> bool) -> Result<()> {
         for head in read_heads(self.sql, self.origin)?.iter().filter(|head| !keep(&head.server)) {
             self.replace_tools(&head.server, &[])?;
-            self.sql.execute("DELETE FROM servers WHERE origin = $1 AND id = $2", &[Text(&self.origin.0), Text(&head.server)])?;
+            self.sql.execute(
+                "DELETE FROM servers WHERE origin = $1 AND id = $2",
+                &[Text(&self.origin.0), Text(&head.server)],
+            )?;
             self.changed = true;
         }
         Ok(())
@@ -172,7 +198,10 @@ impl Edit<'_> {
         let select = "SELECT definition FROM tools WHERE origin = $1 AND server = $2 AND name = $3";
         let before = match kind {
             ChangeKind::Added => None,
-            _ => self.sql.rows(select, &[Text(&self.origin.0), Text(server), Text(tool)], |row| from_json(row[0].text()?))?.pop(),
+            _ => self
+                .sql
+                .rows(select, &[Text(&self.origin.0), Text(server), Text(tool)], |row| from_json(row[0].text()?))?
+                .pop(),
         };
         self.changes.push(Change {
             revision: self.revision as u64,
@@ -197,14 +226,21 @@ fn read_listing(sql: &mut dyn Sql, head: &Head) -> Result<StoredListing> {
     let key = [Text(&head.origin.0), Text(&head.server)];
     let select = "SELECT name, definition, fingerprint, position FROM tools WHERE origin = $1 AND server = $2";
     let mut tools = sql.rows(select, &key, |row| {
-        let tool = Tool::restore(row[0].text()?.into(), row[1].text()?.into(), Fingerprint::from_bytes(row[2].blob()?)?)?;
+        let tool =
+            Tool::restore(row[0].text()?.into(), row[1].text()?.into(), Fingerprint::from_bytes(row[2].blob()?)?)?;
         Ok((row[3].int()?, tool))
     })?;
     tools.sort_by_key(|(position, _)| *position);
-    let header = sql.rows("SELECT description, rejected, stale FROM servers WHERE origin = $1 AND id = $2", &key, |row| {
-        Ok((row[0].text()?.to_owned(), from_json(row[1].text()?)?, row[2].int()? != 0))
-    })?;
+    let header =
+        sql.rows("SELECT description, rejected, stale FROM servers WHERE origin = $1 AND id = $2", &key, |row| {
+            Ok((row[0].text()?.to_owned(), from_json(row[1].text()?)?, row[2].int()? != 0))
+        })?;
     let (description, rejected, stale) = header.into_iter().next().unwrap_or_default();
-    let listing = Listing { server: head.server.clone(), description, tools: tools.into_iter().map(|(_, tool)| tool).collect(), rejected };
+    let listing = Listing {
+        server: head.server.clone(),
+        description,
+        tools: tools.into_iter().map(|(_, tool)| tool).collect(),
+        rejected,
+    };
     Ok(StoredListing { head: head.clone(), listing, stale })
 }

@@ -48,14 +48,21 @@ impl Log {
         let last = Topic::Appended(self).advance(sql, values.len() as i64)?;
         let now = Timestamp::now().as_millisecond();
         // Each entry carries the bytes written up to its end, so the size of any tail is one subtraction.
-        let mut end_byte = sql.number("SELECT end_byte FROM entries WHERE log = $1 ORDER BY id DESC LIMIT 1", &[log])?;
+        let mut end_byte =
+            sql.number("SELECT end_byte FROM entries WHERE log = $1 ORDER BY id DESC LIMIT 1", &[log])?;
         for (id, value) in (last + 1 - values.len() as i64..).zip(values) {
             let value = to_json(value)?;
             end_byte += value.len() as i64;
-            sql.execute("INSERT INTO entries VALUES ($1, $2, $3, $4, $5)", &[log, Int(id), Int(now), Int(end_byte), Text(&value)])?;
+            sql.execute(
+                "INSERT INTO entries VALUES ($1, $2, $3, $4, $5)",
+                &[log, Int(id), Int(now), Int(end_byte), Text(&value)],
+            )?;
         }
         let first_that_fits = "SELECT id FROM entries WHERE log = $1 AND id > $2 AND end_byte > $3 ORDER BY id LIMIT 1";
-        let first = sql.number(first_that_fits, &[log, Int(last - self.capacity() as i64), Int(end_byte - self.byte_capacity())])?;
+        let first = sql.number(
+            first_that_fits,
+            &[log, Int(last - self.capacity() as i64), Int(end_byte - self.byte_capacity())],
+        )?;
         sql.execute("DELETE FROM entries WHERE log = $1 AND id < $2", &[log, Int(first)])?;
         Ok(last as u64)
     }
@@ -77,16 +84,27 @@ impl Store {
 
     /// Up to `limit` entries that follow the id `after`, oldest first.
     pub fn entries_after<T: DeserializeOwned>(&self, log: Log, after: u64, limit: usize) -> Result<Vec<Logged<T>>> {
-        self.entries("SELECT id, at, value FROM entries WHERE log = $1 AND id > $2 ORDER BY id LIMIT $3", log, after, limit)
+        self.entries(
+            "SELECT id, at, value FROM entries WHERE log = $1 AND id > $2 ORDER BY id LIMIT $3",
+            log,
+            after,
+            limit,
+        )
     }
 
     /// Up to `limit` entries that precede the id `before`, newest first.
     pub fn entries_before<T: DeserializeOwned>(&self, log: Log, before: u64, limit: usize) -> Result<Vec<Logged<T>>> {
-        self.entries("SELECT id, at, value FROM entries WHERE log = $1 AND id < $2 ORDER BY id DESC LIMIT $3", log, before, limit)
+        self.entries(
+            "SELECT id, at, value FROM entries WHERE log = $1 AND id < $2 ORDER BY id DESC LIMIT $3",
+            log,
+            before,
+            limit,
+        )
     }
 
     fn entries<T: DeserializeOwned>(&self, select: &str, log: Log, id: u64, limit: usize) -> Result<Vec<Logged<T>>> {
-        let parameters = [Text(log.name()), Int(id.try_into().unwrap_or(i64::MAX)), Int(limit.try_into().unwrap_or(i64::MAX))];
+        let parameters =
+            [Text(log.name()), Int(id.try_into().unwrap_or(i64::MAX)), Int(limit.try_into().unwrap_or(i64::MAX))];
         self.read(|sql| {
             sql.rows(select, &parameters, |row| {
                 let at = Timestamp::from_millisecond(row[1].int()?).map_err(|_| wrong_type())?;
@@ -99,7 +117,11 @@ impl Store {
     pub fn erase(&self, log: Log, ids: &[u64]) -> Result<u64> {
         self.write(None, |sql| {
             Topic::Erased(log).advance(sql, 1)?;
-            ids.iter().map(|&id| sql.execute("DELETE FROM entries WHERE log = $1 AND id = $2", &[Text(log.name()), Int(id as i64)])).sum()
+            ids.iter()
+                .map(|&id| {
+                    sql.execute("DELETE FROM entries WHERE log = $1 AND id = $2", &[Text(log.name()), Int(id as i64)])
+                })
+                .sum()
         })
     }
 
@@ -107,7 +129,10 @@ impl Store {
     pub fn erase_older(&self, log: Log, time: Timestamp) -> Result<u64> {
         self.write(None, |sql| {
             Topic::Erased(log).advance(sql, 1)?;
-            sql.execute("DELETE FROM entries WHERE log = $1 AND at < $2", &[Text(log.name()), Int(time.as_millisecond())])
+            sql.execute(
+                "DELETE FROM entries WHERE log = $1 AND at < $2",
+                &[Text(log.name()), Int(time.as_millisecond())],
+            )
         })
     }
 }

@@ -87,7 +87,8 @@ fn to_json(value: &impl Serialize) -> Result<String> {
 
 fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
     // The parser's own message may quote the value, and records hold secrets.
-    serde_json::from_str(text).map_err(|error| Code::Storage.because(format!("a stored record is damaged at byte {}", error.column())))
+    serde_json::from_str(text)
+        .map_err(|error| Code::Storage.because(format!("a stored record is damaged at byte {}", error.column())))
 }
 
 /// Seconds since 1970, this many days ago.

@@ -53,15 +53,28 @@ impl Postgres {
     pub fn connect(url: &str, wake: Wake) -> Result<Self> {
         let config = url.parse().map_err(|error| {
             let cause = Error::from(error);
-            Code::InvalidInput.because(format!("the database URL is not of the form postgres://user:password@host/name ({cause})"))
+            Code::InvalidInput
+                .because(format!("the database URL is not of the form postgres://user:password@host/name ({cause})"))
         })?;
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_name("postgres")
+            .enable_all()
+            .build()?;
         let handle = runtime.handle().clone();
-        Ok(Self { config, wake, writer: Mutex::default(), idle_readers: Mutex::default(), handle, runtime: Some(runtime) })
+        Ok(Self {
+            config,
+            wake,
+            writer: Mutex::default(),
+            idle_readers: Mutex::default(),
+            handle,
+            runtime: Some(runtime),
+        })
     }
 
     fn open_session(&self) -> Result<Arc<Session>> {
-        let tls = rustls::ClientConfig::builder().with_platform_verifier().map_err(|error| Code::Storage.because(error))?;
+        let tls =
+            rustls::ClientConfig::builder().with_platform_verifier().map_err(|error| Code::Storage.because(error))?;
         let connecting = self.config.connect(MakeRustlsConnect::new(tls.with_no_client_auth()));
         let (client, mut connection) = wait(&self.handle, CONNECT_TIMEOUT, connecting)?;
         let wake = self.wake.clone();
@@ -194,7 +207,11 @@ impl Session {
     }
 }
 
-fn wait<T>(handle: &Handle, limit: Duration, request: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+fn wait<T>(
+    handle: &Handle,
+    limit: Duration,
+    request: impl Future<Output = Result<T, tokio_postgres::Error>>,
+) -> Result<T> {
     let _context = handle.enter();
     match futures::executor::block_on(tokio::task::unconstrained(tokio::time::timeout(limit, request))) {
         Ok(answer) => Ok(answer?),
@@ -217,7 +234,9 @@ impl Sql for &Session {
     }
 
     fn each_row(&mut self, statement: &str, parameters: &[Cell<'_>], each: EachRow<'_>) -> Result<()> {
-        for row in wait(&self.handle, STATEMENT_TIMEOUT, self.client.query(&self.prepared(statement)?, &bind(parameters)))? {
+        for row in
+            wait(&self.handle, STATEMENT_TIMEOUT, self.client.query(&self.prepared(statement)?, &bind(parameters)))?
+        {
             let cells = row.columns().iter().enumerate().map(|(index, column)| match *column.type_() {
                 Type::INT8 => row.try_get(index).map(Cell::Int),
                 Type::BYTEA => row.try_get(index).map(Cell::Blob),

@@ -59,8 +59,9 @@ impl Store {
     /// All records of a kind, by key.
     pub fn records<T: DeserializeOwned>(&self, kind: Kind) -> Result<Vec<(String, T)>> {
         let select = "SELECT key, value FROM records WHERE kind = $1";
-        let mut records =
-            self.read(|sql| sql.rows(select, &[Text(kind.name())], |row| Ok((row[0].text()?.to_owned(), from_json(row[1].text()?)?))))?;
+        let mut records = self.read(|sql| {
+            sql.rows(select, &[Text(kind.name())], |row| Ok((row[0].text()?.to_owned(), from_json(row[1].text()?)?)))
+        })?;
         // Sorted here, because the two databases collate differently.
         records.sort_by(|left, right| left.0.cmp(&right.0));
         Ok(records)
@@ -76,7 +77,12 @@ impl Store {
     }
 
     /// Writes all records or none.
-    pub fn put_records(&self, kind: Kind, records: &[(impl AsRef<str>, impl Serialize)], lease: Option<&dyn Lease>) -> Result<()> {
+    pub fn put_records(
+        &self,
+        kind: Kind,
+        records: &[(impl AsRef<str>, impl Serialize)],
+        lease: Option<&dyn Lease>,
+    ) -> Result<()> {
         let upsert = "INSERT INTO records VALUES ($1, $2, $3) ON CONFLICT (kind, key) DO UPDATE SET value = $3";
         self.write(lease, |sql| {
             for (key, value) in records {
@@ -89,7 +95,8 @@ impl Store {
     /// Deletes a record and says whether it was there. Of several callers, only one gets `true`.
     pub fn delete_record(&self, kind: Kind, key: &str) -> Result<bool> {
         self.write(None, |sql| {
-            let existed = sql.execute("DELETE FROM records WHERE kind = $1 AND key = $2", &[Text(kind.name()), Text(key)])? > 0;
+            let existed =
+                sql.execute("DELETE FROM records WHERE kind = $1 AND key = $2", &[Text(kind.name()), Text(key)])? > 0;
             if existed {
                 kind.note_write(sql)?;
             }

@@ -41,7 +41,12 @@ pub trait Sql {
 }
 
 impl dyn Sql + '_ {
-    pub fn rows<T>(&mut self, statement: &str, parameters: &[Cell<'_>], read: impl Fn(&[Cell<'_>]) -> Result<T>) -> Result<Vec<T>> {
+    pub fn rows<T>(
+        &mut self,
+        statement: &str,
+        parameters: &[Cell<'_>],
+        read: impl Fn(&[Cell<'_>]) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let mut rows = Vec::new();
         self.each_row(statement, parameters, &mut |row| read(row).map(|row| rows.push(row)))?;
         Ok(rows)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ToSql, Transaction, TransactionBehavior, params_from_iter};
 
 use super::sql::{Access, Backend, Cell, EachRow, Lease, Sql, wrong_type};
@@ -40,11 +40,16 @@ impl Sqlite {
                 private_file(&path)?;
             }
             let writer = connect(folder)?;
-            writer.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 33554432")?;
+            writer.execute_batch(
+                "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 33554432",
+            )?;
             Ok(writer)
         };
         let writer = open().map_err(|error| {
-            Code::Storage.because(format!("cannot use the data folder {}: {error}; name another with --data-dir", folder.display()))
+            Code::Storage.because(format!(
+                "cannot use the data folder {}: {error}; name another with --data-dir",
+                folder.display()
+            ))
         })?;
         Ok(Self { writer: Mutex::new(writer), idle_readers: Mutex::default(), folder: Some(folder.into()) })
     }
@@ -96,7 +101,9 @@ impl Backend for Sqlite {
         match file.try_lock() {
             Ok(()) => Ok(Some(Arc::new(FileLock(Some(file))))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(Code::Storage.because(format!("cannot lock in the data folder: {error}"))),
+            Err(TryLockError::Error(error)) => {
+                Err(Code::Storage.because(format!("cannot lock in the data folder: {error}")))
+            }
         }
     }
 
@@ -147,19 +154,21 @@ impl Sql for Transaction<'_> {
 }
 
 impl ToSql for Cell<'_> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::Borrowed(match *self {
-            Cell::Int(value) => ValueRef::Integer(value),
-            Cell::Text(value) => ValueRef::Text(value.as_bytes()),
-            Cell::Blob(value) => ValueRef::Blob(value),
-        }))
+    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
+        match *self {
+            Cell::Int(value) => value.to_sql(parameter),
+            Cell::Text(value) => value.to_sql(parameter),
+            Cell::Blob(value) => value.to_sql(parameter),
+        }
     }
 }
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         let remedy = match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::DiskFull | rusqlite::ErrorCode::SystemIoFailure) => "; check the free space on the data folder's disk",
+            Some(rusqlite::ErrorCode::DiskFull | rusqlite::ErrorCode::SystemIoFailure) => {
+                "; check the free space on the data folder's disk"
+            }
             _ => "",
         };
         Code::Storage.because(format!("SQLite: {error}{remedy}"))

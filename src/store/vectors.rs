@@ -26,7 +26,8 @@ impl Store {
     }
 
     pub fn put_vectors(&self, model: &str, vectors: &[(Fingerprint, Vec<u8>)]) -> Result<()> {
-        let upsert = "INSERT INTO vectors VALUES ($1, $2, $3, $4) ON CONFLICT (model, text_hash) DO UPDATE SET data = $4";
+        let upsert =
+            "INSERT INTO vectors VALUES ($1, $2, $3, $4) ON CONFLICT (model, text_hash) DO UPDATE SET data = $4";
         self.write(None, |sql| {
             for (hash, data) in vectors {
                 sql.execute(upsert, &[Text(model), Blob(hash.as_bytes()), Int(days_ago(0)), Blob(data)])?;
@@ -37,7 +38,12 @@ impl Store {
 
     /// Marks these vectors as in use, and drops those that no process has marked for a month.
     pub fn sweep_vectors(&self, model: &str, in_use: &[Fingerprint]) -> Result<()> {
-        let mark = format!("UPDATE vectors SET used_at = ${} WHERE {} AND used_at < ${}", BATCH + 2, batch_filter(), BATCH + 3);
+        let mark = format!(
+            "UPDATE vectors SET used_at = ${} WHERE {} AND used_at < ${}",
+            BATCH + 2,
+            batch_filter(),
+            BATCH + 3
+        );
         for batch in in_use.chunks(BATCH * 16) {
             self.write(None, |sql| {
                 batch.chunks(BATCH).try_for_each(|batch| {
@@ -47,7 +53,9 @@ impl Store {
                 })
             })?;
         }
-        self.write(None, |sql| sql.execute("DELETE FROM vectors WHERE used_at < $1", &[Int(days_ago(KEPT_UNUSED_DAYS))]).map(drop))
+        self.write(None, |sql| {
+            sql.execute("DELETE FROM vectors WHERE used_at < $1", &[Int(days_ago(KEPT_UNUSED_DAYS))]).map(drop)
+        })
     }
 }
 

@@ -128,7 +128,8 @@ impl Watcher {
 }
 
 fn read_counters(sql: &mut dyn Sql) -> Result<HashMap<String, i64>> {
-    let counters = sql.rows("SELECT name, value FROM counters", &[], |row| Ok((row[0].text()?.to_owned(), row[1].int()?)))?;
+    let counters =
+        sql.rows("SELECT name, value FROM counters", &[], |row| Ok((row[0].text()?.to_owned(), row[1].int()?)))?;
     Ok(counters.into_iter().collect())
 }
 

@@ -1,0 +1,54 @@
+//! Turning text into vectors, with the built-in encoder or a model that the user picks.
+
+mod embedding;
+mod encoder;
+mod models;
+
+use std::ops::Range;
+
+pub use embedding::{Embedding, Vector, differing_bits};
+pub use models::{ModelSettings, Models};
+
+use crate::error::Result;
+
+/// A model that embeds requests and tools into one space.
+pub trait Embedder: Send + Sync {
+    /// Differs between any two models whose vectors must not mix.
+    fn id(&self) -> &str;
+    /// Whether this is the shipped encoder, which the second stage's weights were fitted to.
+    fn is_shipped(&self) -> bool {
+        false
+    }
+    /// Whether it runs on this machine's cores, so that one thread a core pays.
+    fn is_local(&self) -> bool {
+        true
+    }
+    fn embed_request(&self, text: &str) -> Result<Encoded>;
+    /// One result for each text, none of which may depend on the other texts.
+    fn embed_tools(&self, texts: &[&str]) -> Result<Vec<Encoded>>;
+}
+
+/// A model that scores a request against each of a few tools, reading both together.
+pub trait Reranker: Send + Sync {
+    /// A probability of relevance for each text.
+    fn score(&self, request: &str, tools: &[&str]) -> Result<Vec<f32>>;
+}
+
+/// A model's output for one text.
+#[derive(Default)]
+pub struct Encoded {
+    /// The whole text's vector, of any length.
+    pub vector: Vec<f32>,
+    /// Empty where the model gives no token vectors.
+    pub tokens: Vec<Token>,
+    /// A vector for each token, back to back.
+    pub token_vectors: Vec<f32>,
+}
+
+pub struct Token {
+    pub id: u32,
+    /// Its bytes in the text; empty for the start and end marks.
+    pub span: Range<usize>,
+    /// The model has no token for this text.
+    pub is_unknown: bool,
+}

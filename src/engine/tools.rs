@@ -1,0 +1,1 @@
+//! Looking tools up, their changes, and approvals.

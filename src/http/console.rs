@@ -1,0 +1,5 @@
+//! The web console's files.
+
+pub fn routes() -> axum::Router<crate::Engine> {
+    axum::Router::new()
+}

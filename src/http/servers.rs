@@ -1,0 +1,7 @@
+//! Listing and registering servers.
+
+use super::Routes;
+
+pub fn routes() -> Routes {
+    Routes::new()
+}
