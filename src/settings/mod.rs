@@ -1,9 +1,17 @@
 //! Every option, gathered from flags, `TOOLSCOUT_*` variables and `toolscout.toml`.
 
+mod file;
+mod layers;
+
+use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use file::SettingsFile;
+use layers::{Layers, Values};
+
 use crate::call::CallSettings;
+use crate::catalog::Origin;
 use crate::crawl::CrawlSettings;
 use crate::embed::ModelSettings;
 use crate::error::{Code, Result};
@@ -58,34 +66,70 @@ impl Default for Settings {
 #[command(next_help_heading = "Catalog and storage")]
 pub struct Options {
     /// toolscout.toml or a host's MCP config; may be repeated
-    #[arg(long = "config", value_name = "FILE", global = true)]
+    #[arg(long = "config", value_name = "FILE", env = "TOOLSCOUT_CONFIG", global = true)]
     pub configs: Vec<PathBuf>,
     /// A file of tool lists that need no crawl; may be repeated
-    #[arg(long = "catalog", value_name = "FILE", global = true)]
+    #[arg(long = "catalog", value_name = "FILE", env = "TOOLSCOUT_CATALOG", global = true)]
     pub catalogs: Vec<PathBuf>,
-    /// Where the catalog, vectors and keys are kept
-    #[arg(long, value_name = "DIR", env = "TOOLSCOUT_DATA_DIR", global = true)]
+    /// Where the catalog, vectors and keys are kept [env: TOOLSCOUT_DATA_DIR]
+    #[arg(long, value_name = "DIR", global = true)]
     pub data_dir: Option<PathBuf>,
-    /// A postgres:// URL to keep them in instead
-    #[arg(long, value_name = "URL", env = "TOOLSCOUT_DATABASE", hide_env_values = true, global = true)]
+    /// A postgres:// URL to keep them in instead [env: TOOLSCOUT_DATABASE]
+    #[arg(long, value_name = "URL", global = true)]
     pub database: Option<String>,
-    /// The embedding model: a folder, a hub name, or `none`. `eval` compares several
-    #[arg(long = "model", value_name = "MODEL", env = "TOOLSCOUT_MODEL", global = true)]
+    /// The embedding model: a folder, a hub name, `default` or `none`. `eval` compares several
+    /// [env: TOOLSCOUT_MODEL]
+    #[arg(long = "model", value_name = "MODEL", global = true)]
     pub models: Vec<String>,
 }
 
 impl Settings {
     /// The settings of a command. A flag wins over a variable, and a variable over `toolscout.toml`.
     pub fn load(options: &Options) -> Result<Self> {
-        let data_dir = options.data_dir.clone().or_else(|| Some(dirs::data_local_dir()?.join("toolscout")));
+        let (mut configs, catalogs) = (split_lists(&options.configs), split_lists(&options.catalogs));
+        let names_files = !(configs.is_empty() && catalogs.is_empty());
+        let named_file = SettingsFile::among(&configs)?;
+        // The user's own file always gives its rules, but its servers only where no others are named.
+        let takes_its_servers = named_file.is_some() || !names_files;
+        let file = if named_file.is_some() { named_file } else { SettingsFile::of_user()? };
+        let path = file.as_ref().map(|file| file.path.clone());
+        let mut values: Values = Layers::new(file, std::env::vars_os()).resolve()?;
+
+        if !takes_its_servers {
+            (values.configs, values.catalogs) = (Vec::new(), Vec::new());
+        }
+        SettingsFile::refuse_others(&values.configs, path.as_deref())?;
+        configs.extend(path.clone().filter(|_| takes_its_servers).into_iter().chain(values.configs));
+        let catalogs = if catalogs.is_empty() { values.catalogs } else { catalogs };
+
+        let default_data_dir = || Some(dirs::data_local_dir()?.join("toolscout"));
+        let data_dir = options.data_dir.clone().or(values.data_dir).or_else(default_data_dir);
+        values.model.name = options.models.last().cloned().or(values.model.name).filter(|name| name != "default");
         Ok(Self {
-            files: SourceFiles { configs: options.configs.clone(), catalogs: options.catalogs.clone() },
+            files: SourceFiles { configs: distinct(configs), catalogs: distinct(catalogs) },
             data_dir: Some(
                 data_dir.ok_or_else(|| Code::InvalidInput.because("there is no home folder; pass --data-dir"))?,
             ),
-            database: options.database.clone(),
-            model: ModelSettings { name: options.models.last().cloned(), ..ModelSettings::default() },
-            ..Self::default()
+            database: options.database.clone().or(values.database),
+            listen: values.listen.unwrap_or(Self::default().listen),
+            file: path,
+            model: values.model,
+            crawl: values.crawl,
+            select: values.select,
+            policy: values.policy,
+            calls: values.calls,
         })
     }
+}
+
+/// A variable cannot be repeated as a flag can, so it lists its files as `PATH` does.
+fn split_lists(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let split = |path: &PathBuf| if path.exists() { vec![path.clone()] } else { std::env::split_paths(path).collect() };
+    paths.iter().flat_map(split).collect()
+}
+
+fn distinct(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut seen = HashSet::new();
+    paths.retain(|path| seen.insert(Origin::file(path)));
+    paths
 }
