@@ -4,6 +4,8 @@ use super::Engine;
 use crate::error::Result;
 use crate::metrics;
 use crate::policy::{Caller, Right};
+pub use crate::render::Format;
+pub use crate::select::{OmittedTool, Reason, Tokens, Verdict, WhyNot};
 use crate::select::{SelectRequest, Selection};
 
 impl Engine {

@@ -1,7 +1,10 @@
 //! Tool definitions in each provider's format, and what they cost in tokens.
 
+mod format;
+
 use std::sync::OnceLock;
 
+pub use format::{Format, Style};
 use serde_json::Value;
 
 use crate::catalog::Tool;
