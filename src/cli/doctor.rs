@@ -1,8 +1,90 @@
 //! `toolscout doctor`.
 
-#[derive(clap::Args)]
-pub struct Arguments {}
+use std::process::ExitCode;
 
-pub fn run(_: Arguments, _: &crate::settings::Options) -> crate::Result<std::process::ExitCode> {
-    Err(crate::Code::Internal.because("this command is not built yet"))
+use serde::Serialize;
+
+use super::{output, servers, session};
+use crate::engine::{Duty, ServerState, ServerStatus};
+use crate::error::Result;
+use crate::policy::Caller;
+use crate::settings::Options;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Diagnosis {
+    /// What is wrong with the files.
+    problems: Vec<String>,
+    servers: Vec<Checked>,
+}
+
+#[derive(Serialize)]
+struct Checked {
+    #[serde(flatten)]
+    status: ServerStatus,
+    findings: Vec<String>,
+}
+
+/// Exits with 1 when a file or a server needs attention.
+pub fn run(arguments: Arguments, options: &Options) -> Result<ExitCode> {
+    session::with_engine(options, Duty::Crawl, |engine| {
+        session::wait_until_current(engine)?;
+        let report = engine.runtime().block_on(engine.servers(&Caller::operator()))?;
+        let servers = report.servers.into_iter().map(|status| Checked { findings: findings(&status), status });
+        let mut diagnosis = Diagnosis { problems: report.problems, servers: servers.collect() };
+        if diagnosis.servers.is_empty() {
+            diagnosis.problems.push(servers::NO_SERVERS.into());
+        }
+        if arguments.json { output::print_json(&diagnosis) } else { print(&diagnosis) }?;
+        let is_well = diagnosis.problems.is_empty() && !diagnosis.servers.iter().any(Checked::needs_attention);
+        Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    })
+}
+
+impl Checked {
+    fn needs_attention(&self) -> bool {
+        !self.findings.is_empty() && self.status.state != ServerState::Disabled
+    }
+}
+
+fn findings(server: &ServerStatus) -> Vec<String> {
+    let error = server.error.as_deref().unwrap_or_default();
+    let verdict = match server.state {
+        ServerState::Ready if server.tools > 0 || !server.rejected.is_empty() => None,
+        ServerState::Ready if server.target.is_none() => Some("its list of tools is empty".into()),
+        ServerState::Ready => Some("it answers, but lists no tools, or its entry turns them all off".into()),
+        ServerState::Connecting => Some(
+            "it has not answered yet; it may still be installing, be waiting for input, or not speak MCP. \
+             `toolscout servers refresh` waits longer"
+                .into(),
+        ),
+        ServerState::Stale => Some(format!("it is down, and its last good tools are offered: {error}")),
+        ServerState::Down => Some(format!("it is down: {error}")),
+        ServerState::NeedsLogin => Some(format!("it wants a login: {error}")),
+        ServerState::Disabled | ServerState::Invalid => {
+            Some(format!("its entry in {} is skipped: {error}", server.source))
+        }
+    };
+    let left_out = server.rejected.iter().map(|entry| format!("{} is left out: {}", entry.tool, entry.reason));
+    verdict.into_iter().chain(left_out).collect()
+}
+
+fn print(diagnosis: &Diagnosis) -> Result<()> {
+    let mut lines = diagnosis.problems.clone();
+    for Checked { status, findings } in diagnosis.servers.iter().filter(|server| !server.findings.is_empty()) {
+        let target = status.target.as_ref().map(|target| format!(" ({target})")).unwrap_or_default();
+        lines.push(format!("{}{target}", status.id));
+        lines.extend(findings.iter().map(|finding| format!("  {finding}")));
+        lines.extend(status.stderr.lines().map(|line| format!("  stderr| {line}")));
+    }
+    let well = diagnosis.servers.iter().filter(|server| server.findings.is_empty());
+    let tools: usize = well.clone().map(|server| server.status.tools).sum();
+    lines.push(format!("{} of {} servers are well, with {tools} tools", well.count(), diagnosis.servers.len()));
+    lines.iter().try_for_each(|line| output::print(output::printable(line)))
 }
