@@ -66,3 +66,42 @@ pub fn step_back() {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::nice(10);
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_full_queue_refuses_and_abandoned_work_is_skipped() {
+        let workers = Workers::start(1).unwrap();
+        let (release, gate) = crossbeam_channel::bounded(0);
+        let mut blocking = Box::pin(workers.run(move || Ok(gate.iter().take(2).count())));
+        assert!((&mut blocking).now_or_never().is_none());
+        release.send(()).unwrap();
+
+        let ran = Arc::new(AtomicUsize::new(0));
+        let count = || {
+            let ran = ran.clone();
+            workers.run(move || Ok(ran.fetch_add(1, Ordering::Relaxed)))
+        };
+        (1..QUEUE_DEPTH).for_each(|_| assert!(count().now_or_never().is_none()));
+        let mut awaited = Box::pin(count());
+        assert!((&mut awaited).now_or_never().is_none());
+        assert_eq!(count().await.unwrap_err().code, Code::Overloaded);
+
+        release.send(()).unwrap();
+        assert_eq!(awaited.await, Ok(0));
+    }
+
+    #[tokio::test]
+    async fn a_panic_costs_only_its_own_request() {
+        let workers = Workers::start(1).unwrap();
+        assert_eq!(workers.run::<()>(|| panic!("on purpose")).await.unwrap_err().code, Code::Internal);
+        assert_eq!(workers.run(|| Ok(7)).await, Ok(7));
+    }
+}

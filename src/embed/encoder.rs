@@ -6,14 +6,13 @@ use tokenizers::models::wordpiece::WordPiece;
 use tokenizers::normalizers::BertNormalizer;
 use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 
-use super::{Embedder, Encoded, Token};
+use super::files::ModelFiles;
+use super::{Embedder, Encoded, Token, start_of};
 use crate::catalog::Fingerprint;
 use crate::error::{Code, Result};
 
 /// Time grows with the tokens, and the model saw few longer texts in training.
 const MAX_TOKENS: usize = 128;
-/// No more text than this can fit in [`MAX_TOKENS`], so no more is tokenised.
-const MAX_BYTES: usize = MAX_TOKENS * 16;
 
 pub struct Encoder {
     id: String,
@@ -39,6 +38,16 @@ impl Encoder {
         Ok(Self { is_shipped: true, ..encoder })
     }
 
+    /// Whether these are the files of an uncased BERT model.
+    pub fn can_run(files: &ModelFiles) -> Result<bool> {
+        let [config, vocabulary, weights] = Self::FILES;
+        if files.json(config)?["model_type"] != "bert" || files.find(vocabulary)?.is_none() {
+            return Ok(false);
+        }
+        let is_cased = files.read(vocabulary)?.split(|&byte| byte == b'\n').any(|token| token == b"A");
+        Ok(!is_cased && files.find(weights)?.is_some())
+    }
+
     pub fn new([config, vocabulary, weights]: [&[u8]; 3]) -> Result<Self> {
         let config = serde_json::from_slice(config).map_err(|error| Code::Model.because(error).at("config.json"))?;
         let ((network, id), tokenizer) = rayon::join(
@@ -57,8 +66,8 @@ impl Encoder {
     }
 
     fn tokens(&self, text: &str) -> Result<Vec<Token>> {
-        let text = &text[..text.floor_char_boundary(MAX_BYTES)];
-        let pieces = self.tokenizer.encode(text, false).map_err(|error| Code::Model.because(error))?;
+        let pieces =
+            self.tokenizer.encode(start_of(text, MAX_TOKENS), false).map_err(|error| Code::Model.because(error))?;
         let room = MAX_TOKENS.min(self.network.max_tokens()).saturating_sub(2);
         let pieces =
             pieces.get_ids().iter().zip(pieces.get_offsets()).take(room).map(|(&id, &(start, end))| (id, start..end));
@@ -91,9 +100,5 @@ impl Embedder for Encoder {
             vector.iter_mut().zip(token_vector).for_each(|(sum, value)| *sum += value);
         }
         Ok(Encoded { vector, tokens, token_vectors })
-    }
-
-    fn embed_tools(&self, texts: &[&str]) -> Result<Vec<Encoded>> {
-        texts.iter().map(|text| self.embed_request(text)).collect()
     }
 }

@@ -16,7 +16,7 @@ use crate::catalog::{Fingerprint, Origin};
 use crate::embed::{Embedder, Embedding};
 use crate::error::{Code, Error, Result};
 use crate::store::{Lease, Store};
-use crate::workers;
+use crate::{metrics, workers};
 
 /// Tools stored in one transaction: about a twentieth of a second of work for two cores.
 const BATCH: usize = 64;
@@ -51,14 +51,8 @@ impl Backlog {
         };
         let lanes = (0..if embedder.is_local() { workers::cores() } else { 1 }).map(lane).collect::<Result<_, _>>();
         let lanes = lanes.map_err(|error| Code::Internal.because(error))?;
-        let mut worker = Worker {
-            backlog: backlog.clone(),
-            store: store.clone(),
-            embedder,
-            lanes,
-            leases: HashMap::new(),
-            width: None,
-        };
+        let mut worker =
+            Worker { backlog: backlog.clone(), store: store.clone(), embedder, lanes, leases: HashMap::new() };
         std::thread::Builder::new().name("backlog".into()).spawn(move || worker.run(embedded))?;
         Ok(backlog)
     }
@@ -121,8 +115,6 @@ struct Worker {
     /// Pools of one thread each, in which the encoder runs without a hand-over.
     lanes: Vec<ThreadPool>,
     leases: HashMap<Origin, Arc<dyn Lease>>,
-    /// The length of this model's vectors, once one has been seen.
-    width: Option<usize>,
 }
 
 impl Worker {
@@ -157,7 +149,7 @@ impl Worker {
         }
         let leads = self.leases.contains_key(origin);
         let entries = self.backlog.take_newest(origin, if leads { BATCH } else { usize::MAX });
-        let mut outcome = fill_from_cache(&self.store, self.embedder.id(), &entries);
+        let mut outcome = fill_from_cache(&self.store, &*self.embedder, &entries);
         if leads {
             outcome = outcome.and_then(|()| self.embed(&entries));
         }
@@ -175,16 +167,7 @@ impl Worker {
         if views.is_empty() {
             return Ok(());
         }
-        let embeddings = self.encode(&views)?;
-        for (_, embedding) in &embeddings {
-            let width = *self.width.get_or_insert(embedding.vector.width());
-            if width != embedding.vector.width() {
-                return Err(Code::Model.because(format!(
-                    "the model gave a vector of {} values after ones of {width}",
-                    embedding.vector.width()
-                )));
-            }
-        }
+        let embeddings = metrics::timed("embed_batch", || self.encode(&views))?;
         let rows: Vec<_> = embeddings.iter().map(|(hash, embedding)| (*hash, embedding.to_bytes())).collect();
         // Stored first, so that a restart embeds nothing that was reported as done.
         self.store.put_vectors(self.embedder.id(), &rows)?;
@@ -221,14 +204,17 @@ impl Worker {
 /// Gives each of `entries` that lacks an embedding the stored one, where there is one.
 pub fn fill_from_cache<'a>(
     store: &Store,
-    model: &str,
+    embedder: &dyn Embedder,
     entries: impl IntoIterator<Item = &'a Arc<Entry>>,
 ) -> Result<()> {
     let by_view = by_view(entries);
     let mut hashes: Vec<Fingerprint> = by_view.keys().copied().collect();
     hashes.sort_unstable();
-    store.vectors(model, &hashes, |hash, bytes| {
-        Embedding::from_bytes(bytes).into_iter().for_each(|found| share(found, &by_view[&hash]))
+    store.vectors(embedder.id(), &hashes, |hash, bytes| {
+        if let Some(embedding) = Embedding::from_bytes(bytes) {
+            embedder.expect_width(embedding.vector.width());
+            share(embedding, &by_view[&hash]);
+        }
     })
 }
 

@@ -18,6 +18,7 @@ use super::{Server, Snapshot};
 use crate::catalog::Origin;
 use crate::embed::Embedder;
 use crate::error::{Error, Result};
+use crate::metrics;
 use crate::store::{Head, Store, Subscription, Topic};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
@@ -156,7 +157,7 @@ impl Worker {
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        let outcome = self.next_snapshot().and_then(|snapshot| self.publish(&snapshot));
+        let outcome = metrics::timed("index", || self.next_snapshot().and_then(|snapshot| self.publish(&snapshot)));
         let mut state = self.progress.state.lock();
         if let (Err(error), None) = (&outcome, &state.1) {
             tracing::warn!(%error, "could not update the index; the last one goes on serving");
@@ -214,7 +215,7 @@ impl Worker {
 /// Gives the tools of `servers` their cached vectors, and the rest of them to the backlog.
 fn queue(store: &Store, embedding: Option<&(Arc<dyn Embedder>, Backlog)>, servers: &[Arc<Server>]) -> Result<()> {
     let Some((embedder, backlog)) = embedding else { return Ok(()) };
-    fill_from_cache(store, embedder.id(), servers.iter().flat_map(|server| &server.listed))?;
+    fill_from_cache(store, &**embedder, servers.iter().flat_map(|server| &server.listed))?;
     let mut waiting: HashMap<&Origin, Waiting> = HashMap::new();
     for server in servers {
         let unembedded = server.listed.iter().filter(|entry| entry.embedding.get().is_none());

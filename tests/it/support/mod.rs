@@ -1,5 +1,6 @@
 //! Running the real binary in a scratch folder.
 
+pub mod embeddings;
 pub mod mock;
 
 use std::path::{Path, PathBuf};
@@ -298,4 +299,14 @@ impl Drop for Service {
             eprintln!("the service's log:\n{}", std::fs::read_to_string(&self.log).unwrap_or_default());
         }
     }
+}
+
+/// Compares a generated file with the committed one. With `UPDATE_GENERATED` set, it writes it first.
+#[track_caller]
+pub fn assert_generated(path: &str, generated: &str) {
+    if std::env::var_os("UPDATE_GENERATED").is_some() {
+        std::fs::write(repository(path), generated).unwrap();
+    }
+    let committed = std::fs::read_to_string(repository(path)).unwrap_or_default();
+    assert!(committed == generated, "{path} is out of date; run the tests with UPDATE_GENERATED=1");
 }
