@@ -4,13 +4,14 @@
 //! been silent for [`LEASE_SECONDS`], so a paused replica loses its leases together with its means
 //! to write under them.
 
+mod address;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use parking_lot::Mutex;
-use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::runtime::{Handle, Runtime};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{AsyncMessage, Client, Config, Statement};
@@ -30,6 +31,7 @@ const LOCK_KEY: &str = "hashtextextended(current_schema() || ' toolscout ' || $1
 
 pub struct Postgres {
     config: Config,
+    tls: MakeRustlsConnect,
     wake: Wake,
     writer: Mutex<Option<Arc<Session>>>,
     idle_readers: Mutex<Vec<Arc<Session>>>,
@@ -51,11 +53,7 @@ struct Session {
 
 impl Postgres {
     pub fn connect(url: &str, wake: Wake) -> Result<Self> {
-        let config = url.parse().map_err(|error| {
-            let cause = Error::from(error);
-            Code::InvalidInput
-                .because(format!("the database URL is not of the form postgres://user:password@host/name ({cause})"))
-        })?;
+        let (config, tls) = address::parse(url)?;
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .thread_name("postgres")
@@ -64,6 +62,7 @@ impl Postgres {
         let handle = runtime.handle().clone();
         Ok(Self {
             config,
+            tls,
             wake,
             writer: Mutex::default(),
             idle_readers: Mutex::default(),
@@ -73,9 +72,7 @@ impl Postgres {
     }
 
     fn open_session(&self) -> Result<Arc<Session>> {
-        let tls =
-            rustls::ClientConfig::builder().with_platform_verifier().map_err(|error| Code::Storage.because(error))?;
-        let connecting = self.config.connect(MakeRustlsConnect::new(tls.with_no_client_auth()));
+        let connecting = self.config.connect(self.tls.clone());
         let (client, mut connection) = wait(&self.handle, CONNECT_TIMEOUT, connecting)?;
         let wake = self.wake.clone();
         let driver = self.handle.spawn(async move {
