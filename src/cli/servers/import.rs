@@ -21,7 +21,7 @@ pub struct Arguments {
 /// Shows what the files hold, and returns the new servers if the person wants them.
 pub fn choose(arguments: &Arguments, known: &ServersReport) -> Result<Vec<ServerSpec>> {
     let files = match arguments.files.is_empty() {
-        true => Vec::<(&str, PathBuf)>::new().into_iter().map(|(_, path)| path).collect(),
+        true => input::find_host_configs().into_iter().map(|(_, path)| path).collect(),
         false => arguments.files.clone(),
     };
     let mut chosen: Vec<ServerSpec> = Vec::new();
