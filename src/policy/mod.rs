@@ -1,155 +1,120 @@
 //! Who may see and call what: callers, profiles, effects and holds.
+//!
+//! A request reads one immutable [`View`] and one key ring, both swapped whole. The indexer's thread
+//! and the settings thread make the next view; the store's watcher reloads the keys.
+
+mod audit;
+mod caller;
+mod decisions;
+mod effect;
+mod keys;
+mod matcher;
+mod rate;
+mod settings;
+mod view;
 
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use parking_lot::Mutex;
+use tokio::sync::watch;
 
-use crate::error::{Code, Result};
-use crate::index::{Mask, Snapshot, ToolId};
+use audit::Trail;
+pub use audit::{Action, Attempt, AuditRecord, Decision, Offer};
+pub use caller::{Caller, Right};
+use decisions::Decisions;
+pub use decisions::{record_effects, record_releases};
+pub use effect::{Effect, EffectSource};
+pub use keys::{IssuedKey, KeyInfo, Keys, NewKey};
+pub use matcher::ToolMatcher;
+pub use settings::PolicySettings;
+pub use view::{Scope, Standing, View};
+
+use crate::error::Result;
+use crate::index::Snapshot;
 use crate::store::Store;
 
-/// The `[policy]` table of `toolscout.toml`.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct PolicySettings {}
-
-/// What a key allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum Right {
-    /// Select and look up tools.
-    Select,
-    /// Say which tool served a request.
-    Feedback,
-    /// Run tools.
-    Call,
-    /// Everything, upkeep included.
-    Admin,
-}
-
-/// Whoever a request is answered for.
-#[derive(Clone, Debug)]
-pub struct Caller {
-    /// The name of its key, where it has one.
-    pub key: Option<String>,
-}
-
-impl Caller {
-    /// The owner of the process or the data folder, who has every right.
-    pub fn operator() -> Self {
-        Self { key: None }
-    }
-
-    /// Fails unless the caller has `right`.
-    pub fn require(&self, _right: Right) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// What running a tool does to the world.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ToSchema, clap::ValueEnum,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Effect {
-    /// It changes nothing.
-    Read,
-    /// It adds or changes things.
-    Write,
-    /// It can delete or overwrite things.
-    Destructive,
-    /// Nobody has said.
-    Unknown,
-}
-
-/// Where a tool's effect came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum EffectSource {
-    /// Nothing tells.
-    None,
-}
-
-/// One snapshot under the policy of one moment.
-pub struct View {
-    pub snapshot: Arc<Snapshot>,
-    everything: Arc<Scope>,
-}
-
-/// What one profile sees of a view.
-pub struct Scope {
-    /// The profile's name.
-    pub profile: String,
-    pub mask: Mask,
-    /// The tokens of all its tools in MCP's format.
-    pub catalog_tokens: usize,
-}
-
-impl View {
-    fn new(snapshot: Arc<Snapshot>) -> Self {
-        let mask = Mask::new(snapshot.tools.len(), |_| true);
-        let catalog_tokens = snapshot.tools.iter().map(|entry| entry.costs.plain(&entry.name, &entry.tool)).sum();
-        Self { snapshot, everything: Arc::new(Scope { profile: "default".into(), mask, catalog_tokens }) }
-    }
-
-    /// What `caller` may see, narrowed by the `profile` that it asks for.
-    pub fn scope(&self, _caller: &Caller, profile: Option<&str>) -> Result<Arc<Scope>> {
-        match profile {
-            None => Ok(self.everything.clone()),
-            Some(name) => Err(Code::UnknownProfile.because(format!("there is no profile {name:?}"))),
-        }
-    }
-
-    /// Whether a scope may know that this server exists.
-    pub fn shows_server(&self, _scope: &Scope, _server: &str) -> bool {
-        true
-    }
-
-    pub fn effect(&self, _tool: ToolId) -> (Effect, EffectSource) {
-        (Effect::Unknown, EffectSource::None)
-    }
-}
-
-/// Holds the current view, and whatever else policy keeps in memory.
+/// Holds the current view, the keys and the audit trail's queue.
 pub struct Guard {
+    store: Store,
     view: ArcSwap<View>,
+    /// Held while the next view is made, so that a snapshot and an edit of the settings never undo each other.
+    updating: Mutex<()>,
+    changed: watch::Sender<()>,
+    pub keys: Keys,
+    trail: Trail,
 }
 
 impl Guard {
-    pub fn start(_store: &Store, _settings: &PolicySettings) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { view: ArcSwap::from_pointee(View::new(Arc::default())) }))
+    pub fn start(store: &Store, settings: &PolicySettings) -> Result<Arc<Self>> {
+        let changed = watch::Sender::new(());
+        let view = View::new(Arc::default(), Arc::new(settings.clone()), Arc::default());
+        Ok(Arc::new(Self {
+            store: store.clone(),
+            view: ArcSwap::from_pointee(view),
+            updating: Mutex::default(),
+            keys: Keys::start(store, changed.clone())?,
+            trail: Trail::start(store, settings.audit)?,
+            changed,
+        }))
     }
 
     /// Called by the indexer's thread with each snapshot.
     pub fn publish(&self, snapshot: Arc<Snapshot>) -> Result<()> {
-        self.view.store(Arc::new(View::new(snapshot)));
+        let _turn = self.updating.lock();
+        let current = self.view();
+        if Arc::ptr_eq(&current.snapshot.tools, &snapshot.tools) {
+            self.view.store(Arc::new(current.with_vectors(snapshot)));
+        } else {
+            let decisions = Decisions::refreshed(current.decisions(), &self.store)?;
+            self.replace(View::new(snapshot, current.settings().clone(), decisions));
+        }
         Ok(())
     }
 
-    /// Applies an edit of `toolscout.toml`. On an error the earlier policy stays.
-    pub fn reconfigure(&self, _settings: &PolicySettings) -> Result<()> {
+    /// Applies an edit of `toolscout.toml`.
+    pub fn reconfigure(&self, settings: &PolicySettings) -> Result<()> {
+        let _turn = self.updating.lock();
+        let current = self.view();
+        self.trail.reconfigure(settings.audit);
+        self.replace(View::new(current.snapshot.clone(), Arc::new(settings.clone()), current.decisions().clone()));
         Ok(())
+    }
+
+    fn replace(&self, view: View) {
+        self.view.store(Arc::new(view));
+        self.changed.send_replace(());
     }
 
     pub fn view(&self) -> Arc<View> {
         self.view.load_full()
     }
 
+    /// Marked as changed whenever the tools, the settings or the keys have.
+    pub fn watch(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
     /// Notes in the audit trail, off the query path, which tools (by portable name) were offered.
-    pub fn record_selection(&self, _caller: &Caller, _offer: Offer<'_>) {}
+    pub fn record_selection(&self, caller: &Caller, offer: Offer<'_>) {
+        self.record(caller, offer.into_action(self.records_text()));
+    }
+
+    /// Notes in the audit trail, off the query path, a call and what was decided about it.
+    pub fn record_call(&self, caller: &Caller, attempt: Attempt<'_>) {
+        self.record(caller, attempt.into_action(self.records_text()));
+    }
+
+    pub fn record(&self, caller: &Caller, action: Action) {
+        self.trail.push(caller.name(), action);
+    }
+
+    fn records_text(&self) -> bool {
+        self.view.load().settings().audit.record_text
+    }
 
     /// Writes out what is still queued.
-    pub fn flush(&self) {}
-}
-
-/// One selection, for the audit trail.
-pub struct Offer<'a> {
-    pub selection_id: &'a str,
-    pub revision: u64,
-    pub profile: &'a str,
-    pub user: Option<&'a str>,
-    pub request: &'a str,
-    pub tools: Vec<&'a str>,
+    pub fn flush(&self) {
+        self.trail.flush();
+    }
 }
