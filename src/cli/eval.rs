@@ -55,6 +55,9 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<ExitCode> {
     for path in arguments.report.iter().chain(&arguments.run_out) {
         check_output(path, &arguments, options, &sets)?;
     }
+    if !options.catalogs.is_empty() && sets.iter().all(|set| set.catalog.is_some()) {
+        eprintln!("warning: each set has its own catalog; to use --catalog, name a set's file of requests instead");
+    }
     bench.run()?;
 
     let report = Report::new(bench.into_systems(), baseline.as_ref())?;

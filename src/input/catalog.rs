@@ -206,6 +206,8 @@ mod tests {
             (format!("{git}\n{{\"server\": \"b\"}}"), "line 2: `tools` is missing"),
             (format!("{git}\n{{\"server\": \"b\", \"tools\": ["), "starts on line 2 is never closed"),
             (format!("My tools\n{git}"), "line 1, column 1"),
+            (r#"[{"name": "a", "max": -Infinity}]"#.into(), "no NaN or Infinity"),
+            ("[{'name': 'a'}]".into(), "straight double quotes"),
             (r#"{"mcpServers": {}}"#.into(), "--config"),
             (r#"{"jsonrpc": "2.0", "error": {}}"#.into(), "a saved error"),
             (r#"{"version": 1}"#.into(), "expected {\"server\""),

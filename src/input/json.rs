@@ -38,19 +38,25 @@ fn for_each_value(text: String, mut visit: impl FnMut(usize, Value) -> Result<()
         line += bytes[counted..start].iter().filter(|&&byte| byte == b'\n').count();
         counted = start;
         let Some(value) = values.next() else { return Ok(()) };
-        let value = value.map_err(|error| syntax_error(&error, line))?;
+        let value = value.map_err(|error| syntax_error(&error, &bytes, line))?;
         visit(line, value).map_err(|error| error.at(format!("line {line}")))?;
     }
 }
 
 /// serde_json's syntax errors quote nothing of the input.
-fn syntax_error(error: &serde_json::Error, first_line: usize) -> Error {
+fn syntax_error(error: &serde_json::Error, bytes: &[u8], first_line: usize) -> Error {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
+    let line = bytes.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    let is_at = |words: &[&str]| words.iter().any(|word| rest.starts_with(word.as_bytes()));
     let remedy = match cause {
         "invalid escape" => "write each backslash twice, as in C:\\\\Users".to_owned(),
         "recursion limit exceeded" => "nest less deeply".to_owned(),
         _ if error.is_eof() => format!("the value that starts on line {first_line} is never closed"),
+        _ if is_at(&["NaN", "Infinity"]) => "JSON has no NaN or Infinity, so write a number or null".to_owned(),
+        _ if is_at(&["True", "False", "None"]) => "write true, false and null in lower case".to_owned(),
+        _ if is_at(&["'", "‘", "“", "”"]) => "use straight double quotes".to_owned(),
         _ => "check the quotes, commas and brackets there, and start any comment or title with //".to_owned(),
     };
     invalid(format!("line {}, column {}: not valid JSON ({cause}); {remedy}", error.line(), error.column()))
