@@ -14,7 +14,8 @@ pub fn read_document(path: &Path) -> Result<Value> {
         None => Ok(()),
         Some(_) => Err(invalid("a second JSON value starts here; put everything inside one pair of braces")),
     });
-    read.and_then(|()| document.ok_or_else(|| invalid("the file is empty"))).map_err(|error| error.at(path.display()))
+    read.and_then(|()| document.ok_or_else(|| invalid("the file is empty; restore it, or write {} in it")))
+        .map_err(|error| error.at(path.display()))
 }
 
 /// Visits each record of JSON Lines, pretty-printed or not, or each item of a JSON array, with the line

@@ -21,7 +21,12 @@ pub fn read_toml(path: &Path) -> Result<(Map<String, Value>, KeyLines)> {
     // The error's own `Display` shows the faulty line, which may hold a secret.
     let refuse = |error: toml::de::Error| {
         let line = line_at(error.span().map_or(0, |span| span.start));
-        let remedy = "write `key = value`, with text in quotes and a Windows path in single quotes";
+        let remedy = if text.lines().nth(line - 1).is_some_and(|line| line.contains(['\u{a0}', '“', '”', '‘', '’']))
+        {
+            "type the line again without its no-break spaces or curly quotes"
+        } else {
+            "write `key = value`, with text in quotes and a Windows path in single quotes"
+        };
         invalid(format!("{}: line {line}: not valid TOML ({}); {remedy}", path.display(), error.message().trim()))
     };
     let mut lines = KeyLines::new();

@@ -4,6 +4,7 @@
 //! cloned repository must not get to run commands or lift rules.
 
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use serde_json::{Map, Value};
 
@@ -80,6 +81,14 @@ impl SettingsFile {
             }
         }
         Ok(Some(Self { path: path.into(), tree: tree.as_object_mut().map(std::mem::take).unwrap_or_default(), lines }))
+    }
+}
+
+/// Tells whoever expects the current folder's file to be read that it is not.
+pub fn mention_unread() {
+    static ONCE: Once = Once::new();
+    if Path::new(FILE_NAME).exists() {
+        ONCE.call_once(|| tracing::warn!("the {FILE_NAME} in this folder is read only with --config {FILE_NAME}"));
     }
 }
 

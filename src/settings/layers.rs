@@ -168,6 +168,7 @@ fn in_plain_words(expected: &str) -> &str {
         "a boolean" => "true or false, without quotes",
         "a sequence" => "a list in square brackets",
         "socket address" => "an address with a port, such as \"127.0.0.1:7700\"",
+        _ if expected.starts_with("a nonzero ") => "a whole number above 0 that is not huge, without quotes",
         _ if expected.starts_with("struct ") => "a table",
         _ => expected,
     }

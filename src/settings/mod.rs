@@ -92,6 +92,9 @@ impl Settings {
         // The user's own file always gives its rules, but its servers only where no others are named.
         let takes_its_servers = named_file.is_some() || !names_files;
         let file = if named_file.is_some() { named_file } else { SettingsFile::of_user()? };
+        if file.is_none() && !names_files {
+            file::mention_unread();
+        }
         let path = file.as_ref().map(|file| file.path.clone());
         let mut values: Values = Layers::new(file, std::env::vars_os()).resolve()?;
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::mock::{Mock, STATELESS};
 use crate::support::{Sandbox, demo_catalog, repository, tool};
 
 const FRUIT: [&str; 8] = ["apple", "banana", "cherry", "damson", "elder", "fig", "grape", "kiwi"];
@@ -198,4 +199,16 @@ fn an_output_never_replaces_an_input() {
     assert!(lexical(&sandbox, &[".", "--run-out", "queries.jsonl"]).failure().contains("also an input"));
     assert!(lexical(&sandbox, &[".", "--report", "absent/r.html"]).failure().contains("a folder that exists"));
     assert_eq!(std::fs::read_to_string(sandbox.path("queries.jsonl")).unwrap(), fruit_requests());
+}
+
+#[test]
+fn several_models_share_one_crawl_of_a_live_server() {
+    let (sandbox, mock) = (Sandbox::new(), Mock::start(STATELESS, &["forecast", "translate"]));
+    let config = sandbox.write("mcp.json", json!({"mcpServers": {"live": mock.stdio()}}).to_string());
+    let requests = sandbox.write("mine.csv", "query,tool\ntranslate this,live/translate\n");
+    let report = lexical(&sandbox, &[&requests, "--config", &config, "--model", "default", "--json"]).json();
+    let found: Vec<_> =
+        (0..2).map(|at| json!([report["systems"][at]["name"], report["systems"][at]["mean"]["hit@1"]])).collect();
+    assert_eq!(found, [json!(["lexical none", 100.0]), json!(["lexical default", 100.0])]);
+    assert_eq!(mock.state().children.len(), 1);
 }

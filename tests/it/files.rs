@@ -1,7 +1,8 @@
-//! Settings from flags, variables and `toolscout.toml`.
+//! Configs as hosts save them, and settings from flags, variables and `toolscout.toml`.
 
 use serde_json::Value;
 
+use crate::support::mock::{Mock, STATELESS};
 use crate::support::{Finished, Sandbox, tool};
 
 /// Writes a catalog of one server, named after its file.
@@ -47,6 +48,8 @@ fn the_users_file_is_found_and_the_current_folders_is_not() {
     let sandbox = Sandbox::on_sqlite();
     ["here.json", "mine.json"].iter().for_each(|path| catalog(&sandbox, path));
     sandbox.write("toolscout.toml", "catalog = 'here.json'");
+    let unread = export(&sandbox, &[], &[]);
+    assert!(unread.stdout.is_empty() && unread.stderr.contains("--config toolscout.toml"), "{unread:?}");
     sandbox.write(".config/toolscout/toolscout.toml", "catalogs = ['~/mine.json']");
     assert_eq!(servers(export(&sandbox, &[], &[])), ["mine"]);
     assert_eq!(servers(export(&sandbox, &[], &["--catalog", "here.json"])), ["here"]);
@@ -96,4 +99,27 @@ fn settings_come_from_one_file_and_never_from_a_hosts() {
     assert_eq!(servers(export(&sandbox, &[], &["--config", "one.toml"])), ["a"]);
     let error = export(&sandbox, &[], &["--config", "one.toml", "--config", "two.toml"]).failure();
     assert!(error.contains("one.toml and two.toml both hold settings"), "{error}");
+}
+
+#[test]
+fn every_dialect_is_crawled_and_an_unusable_entry_is_reported_by_name() {
+    let (sandbox, mock) = (Sandbox::on_sqlite(), Mock::start(STATELESS, &["alpha"]));
+    let (url, program, toolscout) = (mock.url(), mock.stdio(), env!("CARGO_BIN_EXE_toolscout"));
+    let ourselves = serde_json::json!({"command": toolscout, "args": ["mcp"]});
+    let vs_code = r#"{"servers": {"code": {"type": "http", "url": "${env:MOCK_URL}",}, /* old */ "half": {},},}"#;
+    let configs = [
+        ("claude.json", format!("// mine\r\n{{\"mcpServers\": {{\"claude\": {program}, \"us\": {ourselves},}}}}")),
+        (".vscode/mcp.json", format!("\u{feff}{vs_code}")),
+        (".codex/config.toml", format!("[mcp_servers.codex]\nurl = '{url}'\nbearer_token_env_var = 'TOKEN'")),
+        ("toolscout.toml", "[servers.own]\nurl = '${MOCK_URL}'\nheaders.X-Key = '${TOKEN}'".into()),
+    ];
+    let paths = configs.map(|(name, content)| sandbox.write(name, content));
+    let flags: Vec<_> = paths.iter().flat_map(|path| ["--config", path]).collect();
+    let finished = export(&sandbox, &[("MOCK_URL", &url), ("TOKEN", "MARKER")], &flags);
+    assert!(finished.stderr.contains("\"half\"") && !finished.stderr.contains("MARKER"), "{finished:?}");
+    assert_eq!(servers(finished), ["claude", "code", "codex", "own"]);
+
+    let lists = mock.received("tools/list");
+    let was_sent = |header: &str, value: &str| lists.iter().any(|message| message["headers"][header] == value);
+    assert!(was_sent("authorization", "Bearer MARKER") && was_sent("x-key", "MARKER"), "{lists:?}");
 }

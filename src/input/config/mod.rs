@@ -39,7 +39,7 @@ pub struct Skipped {
     pub id: String,
     /// Why, in words that hold no value of the entry.
     pub reason: String,
-    /// False where the entry is sound: it is disabled, or it is toolscout itself.
+    /// False where the entry is sound: it is disabled, it is toolscout itself, or its name is taken.
     pub is_fault: bool,
 }
 
@@ -151,7 +151,7 @@ impl Collected {
                     self.declared.servers.push(*server);
                     continue;
                 }
-                Ok(Entry::Server(_)) => ("an earlier entry has the same name; rename one to use both".into(), true),
+                Ok(Entry::Server(_)) => ("an earlier entry has the same name; rename one to use both".into(), false),
                 Ok(Entry::Disabled) => ("it is disabled".into(), false),
                 Ok(Entry::Toolscout) => ("it would start toolscout itself".into(), false),
                 Err(error) => (error.message, true),
