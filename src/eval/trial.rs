@@ -77,7 +77,7 @@ impl Set {
 
 fn ask(engine: &Engine, request: &LabelledRequest, labels: Vec<Vec<ToolId>>, method: Method) -> Result<Trial> {
     let last_turn = request.query.clone().unwrap_or_else(|| last_user_text(&request.messages));
-    let mut by_default = SelectRequest { mode: Some(method.mode), ..SelectRequest::default() };
+    let mut by_default = SelectRequest { mode: Some(method.mode), skip_pinned: true, ..SelectRequest::default() };
     if request.messages.is_empty() || method.last_turn {
         by_default.query = Some(last_turn.clone());
     } else {
