@@ -11,19 +11,14 @@ import json
 import os
 import random
 import resource
-import socket
 import statistics
-import subprocess
 import tempfile
 import time
-import urllib.request
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from harness import Client, Json, Service, serve, wait_until
 
 TOOLS_PER_SERVER = 10
-ADMIN_KEY = "churn-benchmark-admin-key-0123456789"
 HOSTILE_HTTP = ["hang", "garbage", "error", "cursors", "flood", "drip", "reset"]
 HOSTILE_STDIO = ["sleep 600 & wait", "echo broken >&2; exit 1", "while :; do echo noise; sleep 0.1; done"]
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n"
@@ -117,30 +112,23 @@ class Server:
         writer.close()
 
 
-async def ask(address: str, path: str, body: Json | None = None) -> Json:
-    headers = {"authorization": f"Bearer {ADMIN_KEY}", "content-type": "application/json"}
-    request = urllib.request.Request(f"http://{address}{path}", json.dumps(body).encode() if body else None, headers)
-    answer: Json = await asyncio.to_thread(lambda: json.load(urllib.request.urlopen(request, timeout=30)))
-    return answer
+async def until_searchable(client: Client, server: Server) -> None:
+    word = server.newest_word()
+
+    def is_found() -> bool:
+        return [tool["tool"] for tool in client.select(query=word, mode="lexical", k=1)["tools"]] == [word]
+
+    await asyncio.to_thread(wait_until, is_found, 30)
 
 
-async def until_searchable(address: str, server: Server) -> None:
-    query = {"query": server.newest_word(), "mode": "lexical", "k": 1}
-    async with asyncio.timeout(30):
-        while [tool["tool"] for tool in (await ask(address, "/v1/select", query))["tools"]] != [server.newest_word()]:
-            await asyncio.sleep(0.005)
-
-
-def footprint(pid: int) -> Json:
-    """Children lead process groups of their own, but stay in the session of toolscout."""
+def footprint(service: Service) -> Json:
+    """Processes are counted by a variable that they inherit, so that orphans count too."""
     processes = 0
-    for entry in filter(str.isdigit, os.listdir("/proc")):
+    for environment in Path("/proc").glob("[0-9]*/environ"):
         with contextlib.suppress(OSError):
-            state, _, _, session = Path(f"/proc/{entry}/stat").read_text().rpartition(")")[2].split()[:4]
-            processes += int(session) == pid and state != "Z"
-    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    megabytes = round(pages * resource.getpagesize() / 1e6)
-    return {"rss_mb": megabytes, "open_files": len(os.listdir(f"/proc/{pid}/fd")), "processes": processes}
+            processes += f"CHURN={os.getpid()}\0".encode() in environment.read_bytes()
+    open_files = len(os.listdir(f"/proc/{service.pid}/fd"))
+    return {"rss_mb": round(service.memory_mb()), "open_files": open_files, "processes": processes}
 
 
 async def start_servers(count: int) -> tuple[list[Server], Json]:
@@ -148,7 +136,7 @@ async def start_servers(count: int) -> tuple[list[Server], Json]:
     hostile = HOSTILE_HTTP + HOSTILE_STDIO
     for number in range(count):
         kind = hostile[number // 10 % len(hostile)] if number % 10 == 0 else ["stateless", "handshake"][number % 2]
-        entry: Json = {"command": "sh", "args": ["-c", kind]}
+        entry: Json = {"command": "sh", "args": ["-c", kind], "env": {"CHURN": str(os.getpid())}}
         if kind not in HOSTILE_STDIO:
             server = Server(number, kind)
             listener = await asyncio.start_server(server.serve, "127.0.0.1", 0)
@@ -159,14 +147,14 @@ async def start_servers(count: int) -> tuple[list[Server], Json]:
     return healthy, entries
 
 
-async def churn(address: str, pid: int, healthy: list[Server], seconds: float, rate: int) -> Json:
+async def churn(service: Service, healthy: list[Server], seconds: float, rate: int) -> Json:
     """Each second, edits `rate` servers, cuts one stream, and times one more edit until it is searchable."""
     chance, start = random.Random(1), time.monotonic()
     samples: list[Json] = []
     delays = []
     while (elapsed := time.monotonic() - start) < seconds:
         if elapsed >= len(samples) * seconds / 10:
-            samples.append({"second": round(elapsed), **footprint(pid)})
+            samples.append({"second": round(elapsed), **footprint(service)})
         for server in chance.sample(healthy, rate):
             server.edit()
             await asyncio.sleep(1 / rate)
@@ -174,11 +162,11 @@ async def churn(address: str, pid: int, healthy: list[Server], seconds: float, r
             stream.close()
         timed, edited = chance.choice(healthy), time.monotonic()
         timed.edit()
-        await until_searchable(address, timed)
+        await until_searchable(service.client, timed)
         delays.append(1000 * (time.monotonic() - edited))
     for server in healthy:
-        await until_searchable(address, server)
-    samples.append({"second": round(time.monotonic() - start), **footprint(pid)})
+        await until_searchable(service.client, server)
+    samples.append({"second": round(time.monotonic() - start), **footprint(service)})
     edits = sum(server.edits for server in healthy)
     return {"edits": edits, "edit_to_searchable_p50_ms": round(statistics.median(delays)), "samples": samples}
 
@@ -186,31 +174,19 @@ async def churn(address: str, pid: int, healthy: list[Server], seconds: float, r
 async def measure(options: argparse.Namespace, folder: Path) -> Json:
     healthy, entries = await start_servers(options.servers)
     (folder / "mcp.json").write_text(json.dumps({"mcpServers": entries}))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    command = [options.toolscout, "serve", "--config", folder / "mcp.json", "--data-dir", folder, "--listen", address]
-    start = time.monotonic()
-    environment = {**os.environ, "TOOLSCOUT_ADMIN_KEY": ADMIN_KEY}
-    process = await asyncio.create_subprocess_exec(
-        *command, env=environment, stderr=subprocess.DEVNULL, start_new_session=True
-    )
-    try:
-        tools = 0
-        async with asyncio.timeout(120):
-            while tools < len(healthy) * TOOLS_PER_SERVER:
-                await asyncio.sleep(0.02)
-                with contextlib.suppress(OSError):
-                    tools = (await ask(address, "/v1/status"))["tools"]
+    with contextlib.ExitStack() as running:
+        start = time.monotonic()
+        serving = serve(options.toolscout, folder / "data", "--config", folder / "mcp.json")
+        service = await asyncio.to_thread(running.enter_context, serving)
+        tools = len(healthy) * TOOLS_PER_SERVER
+        await asyncio.to_thread(wait_until, lambda: service.client.status()["tools"] == tools, 120, 0.02)
         report = {"servers": options.servers, "healthy_searchable_s": round(time.monotonic() - start, 2)}
-        return report | await churn(address, process.pid, healthy, options.seconds, options.rate)
-    finally:
-        process.terminate()
-        await process.wait()
+        return report | await churn(service, healthy, options.seconds, options.rate)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("toolscout", help="the binary")
+    parser.add_argument("toolscout", type=Path, help="the binary")
     parser.add_argument("--servers", type=int, default=500)
     parser.add_argument("--seconds", type=float, default=600, help="how long to churn")
     parser.add_argument("--rate", type=int, default=20, help="edits a second")

@@ -7,11 +7,12 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use rmcp::model::ClientJsonRpcMessage;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStderr, ChildStdin, Command};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
 
 use super::message::{self, MESSAGE_BYTES};
@@ -77,7 +78,7 @@ impl Child {
 
         let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MESSAGE_BYTES);
         let session = session.clone();
-        let output = FramedRead::new(stdout, codec).flat_map(move |line| {
+        let output = message::throttled(FramedRead::new(stdout, codec)).flat_map(move |line| {
             let line = line.inspect_err(|_| session.end(message::too_large())).unwrap_or_default();
             futures::stream::iter(message::prepare(&String::from_utf8_lossy(&line)))
         });
@@ -141,10 +142,10 @@ async fn feed(mut stdin: ChildStdin, mut lines: mpsc::Receiver<Vec<u8>>, started
     }
 }
 
-async fn keep_tail(mut stderr: ChildStderr, signals: Arc<Signals>) {
-    let mut chunk = vec![0; 8 << 10];
-    while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
-        signals.log(&chunk[..length]);
+async fn keep_tail(stderr: ChildStderr, signals: Arc<Signals>) {
+    let mut chunks = message::throttled(ReaderStream::new(stderr));
+    while let Some(Ok(chunk)) = chunks.next().await {
+        signals.log(&chunk);
     }
 }
 

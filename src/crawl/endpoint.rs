@@ -14,6 +14,7 @@ use url::{Host, Url};
 use super::message::{self, MESSAGE_BYTES};
 use super::oauth::Authorizer;
 use super::secrets::Secrets;
+use super::wire::Session;
 use super::{Cause, Crawler, Failure};
 use crate::catalog::Remote;
 use crate::error::{Code, Result};
@@ -164,11 +165,14 @@ pub async fn read_body(mut response: Response) -> Result<Vec<u8>, Failure> {
 }
 
 /// The events of a response, with each message prepared for rmcp and in an event of its own.
-pub fn events(response: Response) -> Events {
+pub fn events(response: Response, session: Arc<Session>) -> Events {
     let pending_bytes = Arc::new(AtomicUsize::new(0));
     let counted = pending_bytes.clone();
     let bytes = response.bytes_stream().map(move |chunk| match chunk {
-        Ok(chunk) if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MESSAGE_BYTES => Err(message::too_large()),
+        Ok(chunk) if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MESSAGE_BYTES => {
+            session.end(message::too_large());
+            Err(message::too_large())
+        }
         chunk => Ok(chunk?),
     });
     let split = move |event: Sse| {
@@ -184,5 +188,5 @@ pub fn events(response: Response) -> Events {
         };
         futures::stream::iter(events).map(Ok)
     };
-    SseStream::from_bytes_stream(bytes).map_ok(split).try_flatten().boxed()
+    message::throttled(SseStream::from_bytes_stream(bytes)).map_ok(split).try_flatten().boxed()
 }

@@ -1,8 +1,12 @@
 //! Prepares a server's text for rmcp, whose types are strict and drop what they do not know.
 
+use std::time::Duration;
+
+use futures::stream::{BoxStream, Stream, StreamExt};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{Cause, Failure};
 use crate::catalog::Tool;
@@ -13,6 +17,9 @@ pub const MESSAGE_BYTES: usize = 64 << 20;
 pub const RAW_PAGE: &str = "toolscout/page";
 /// Marks an argument that a call repeats in a header.
 pub const HEADER_ANNOTATION: &str = "x-mcp-header";
+
+/// The most lines or events that are read from one server in one period.
+const FLOOD: (usize, Duration) = (500, Duration::from_millis(50));
 
 #[derive(Deserialize)]
 struct Response<'a> {
@@ -34,6 +41,18 @@ struct Shape<'a> {
 
 pub fn too_large() -> Failure {
     Cause::Other.because(format!("a message is over {} MiB; the server must page its list", MESSAGE_BYTES >> 20))
+}
+
+/// Slows a flood down, so that one server cannot take a whole core.
+pub fn throttled<T: Send + 'static>(items: impl Stream<Item = T> + Send + 'static) -> BoxStream<'static, T> {
+    let next = |(mut items, mut count, mut since): (BoxStream<'static, T>, usize, Instant)| async move {
+        if count == FLOOD.0 {
+            tokio::time::sleep_until(since + FLOOD.1).await;
+            (count, since) = (0, Instant::now());
+        }
+        Some((items.next().await?, (items, count + 1, since)))
+    };
+    futures::stream::unfold((items.boxed(), 0, Instant::now()), next).fuse().boxed()
 }
 
 /// The messages in `text`: none in noise, several in a batch.

@@ -11,6 +11,7 @@ use rmcp::model::ClientJsonRpcMessage;
 use url::Url;
 
 use super::endpoint::{self, EVENT_STREAM, Endpoint};
+use super::wire::Session;
 use super::{Cause, Failure};
 
 pub struct EventChannel {
@@ -20,7 +21,7 @@ pub struct EventChannel {
 }
 
 impl EventChannel {
-    pub async fn open(endpoint: Arc<Endpoint>) -> Result<Self, Failure> {
+    pub async fn open(endpoint: Arc<Endpoint>, session: Arc<Session>) -> Result<Self, Failure> {
         let response = endpoint.send(endpoint.request(Method::GET, &endpoint.url).header(ACCEPT, EVENT_STREAM)).await?;
         if !response.status().is_success() {
             return Err(endpoint::bad_status(response.status()));
@@ -30,7 +31,7 @@ impl EventChannel {
                 Cause::Refused.because("the answer is no event stream; check that `url` is the server's MCP endpoint")
             );
         }
-        let mut events = endpoint::events(response).scan((), |(), event| ready(event.ok()));
+        let mut events = endpoint::events(response, session).scan((), |(), event| ready(event.ok()));
         let address = loop {
             let event = events.next().await.ok_or_else(Failure::closed)?;
             if event.event.as_deref() == Some("endpoint") {

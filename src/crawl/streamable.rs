@@ -103,7 +103,7 @@ impl StreamableHttpClient for Streamable {
         };
         let session_id = response.headers().get(HEADER_SESSION_ID).and_then(|id| id.to_str().ok()).map(str::to_owned);
         if status.is_success() && endpoint::is_event_stream(&response) {
-            return Ok(Answer::Sse(endpoint::events(response), session_id));
+            return Ok(Answer::Sse(endpoint::events(response, self.session.clone()), session_id));
         }
         let body = endpoint::read_body(response).await?;
         // Middleware that refuses a request cannot echo its id.
@@ -150,7 +150,7 @@ impl StreamableHttpClient for Streamable {
             return Err(StreamableHttpError::ServerDoesNotSupportSse);
         }
         let open = OpenStream::new(self.session.clone());
-        Ok(endpoint::events(response)
+        Ok(endpoint::events(response, self.session.clone())
             .inspect(move |_| {
                 let _held = &open;
             })

@@ -30,7 +30,7 @@ pub struct Upstream {
     pub(super) secrets: Arc<Secrets>,
     signals: Arc<Signals>,
     connection: Mutex<Option<Arc<Connection>>>,
-    /// The greeting that last worked. Its lock is held while connecting.
+    /// The greeting to try first. Its lock is held while connecting.
     greeting: tokio::sync::Mutex<Option<Greeting>>,
 }
 
@@ -89,8 +89,12 @@ impl Upstream {
             if let Some(connection) = open() {
                 return Ok(connection);
             }
-            let (connection, worked) = self.negotiate(greeting.take()).await?;
-            *greeting = Some(worked);
+            let known = greeting.take();
+            // This stays only if time runs out, which an HTTP server that ignores the probe would cause each time.
+            *greeting = (known.is_none() && !self.is_stdio()).then_some(Greeting::Initialize);
+            let negotiated = self.negotiate(known).await;
+            *greeting = negotiated.as_ref().ok().map(|(_, worked)| *worked);
+            let (connection, _) = negotiated?;
             Ok(self.connection.lock().insert(Arc::new(connection)).clone())
         };
         // Boxed, because it is large and every call would carry it.
@@ -99,11 +103,12 @@ impl Upstream {
     }
 
     /// Tries the greetings that the server's answers leave open.
-    async fn negotiate(&self, known: Option<Greeting>) -> Result<(Connection, Greeting), Failure> {
-        let mut greeting = match &self.spec.transport {
+    async fn negotiate(&self, mut known: Option<Greeting>) -> Result<(Connection, Greeting), Failure> {
+        let first = match &self.spec.transport {
             Transport::Remote(remote) if remote.protocol == Protocol::Sse => Greeting::Sse,
-            _ => known.unwrap_or(Greeting::Probe),
+            _ => Greeting::Probe,
         };
+        let mut greeting = known.unwrap_or(first);
         loop {
             let session = Session::new(self.signals.clone());
             let failure = match self.open(greeting, session.clone()).await {
@@ -112,6 +117,8 @@ impl Upstream {
             };
             greeting = match (greeting, &failure.cause) {
                 (_, Cause::Unreachable | Cause::Login(_)) => return Err(failure),
+                // The server may have been replaced by one of the other era.
+                _ if known.take().is_some_and(|known| known != first) => first,
                 (Greeting::Probe, _) if session.discovered_late.load(Ordering::Relaxed) => Greeting::Discover,
                 (Greeting::Probe, _) => Greeting::Initialize,
                 (Greeting::Initialize, Cause::Refused) => Greeting::Sse,
@@ -126,7 +133,7 @@ impl Upstream {
             Transport::Remote(remote) => {
                 let endpoint = Endpoint::new(&self.crawler, &self.spec.id, remote, &self.secrets).await?;
                 match greeting {
-                    Greeting::Sse => Link::Sse(EventChannel::open(endpoint).await?),
+                    Greeting::Sse => Link::Sse(EventChannel::open(endpoint, session.clone()).await?),
                     _ => Link::Http(Box::new(Streamable::transport(endpoint, session.clone()))),
                 }
             }
@@ -180,8 +187,10 @@ impl Upstream {
                     .and_then(|data| serde_json::from_str(&self.secrets.mask_definition(&data.to_string())).ok());
                 return Ok(Err(error));
             }
-            // The server may be merely slow, and its other calls are to go on.
-            Err(failure) if failure.cause == Cause::Timeout => failure,
+            // The connection may hold state, and these say nothing against it. A child that ended is replaced anyway.
+            Err(failure) if self.is_stdio() || matches!(failure.cause, Cause::Timeout | Cause::Login(_)) => {
+                self.mask(connection.session.explain(failure).await)
+            }
             Err(failure) => self.give_up(&connection, failure).await,
         };
         let Error { code, message } = failure.into();

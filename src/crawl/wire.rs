@@ -136,6 +136,10 @@ impl Wire {
         if !matches!(link, Link::Http(_)) {
             session.open_streams.store(1, Ordering::Relaxed);
         }
+        // Only a child has an exit status to wait for.
+        if !matches!(link, Link::Stdio(_)) {
+            session.explained.cancel();
+        }
         let probe = if may_abandon_probe { Probe::Unsent } else { Probe::Over };
         Self { link, session, probe, calls: HashMap::new(), _holds_up_shutdown: task }
     }

@@ -20,11 +20,16 @@ impl Engine {
         report.servers.retain(|status| view.shows_server(&scope, &status.id));
         for status in &mut report.servers {
             if let Some(server) = view.snapshot.server(&status.id) {
-                status.tools = server.listed.len();
                 status.description.clone_from(&server.description);
-                status.rejected.clone_from(&server.rejected);
+                if caller.profile().is_some() {
+                    status.tools = view.snapshot.tools_of(&status.id).filter(|&tool| scope.mask.contains(tool)).count();
+                } else {
+                    (status.tools, status.rejected) = (server.listed.len(), server.rejected.clone());
+                }
             }
         }
+        // Like rejected entries, problems may name what a profile hides.
+        report.problems.retain(|_| caller.profile().is_none());
         Ok(report)
     }
 

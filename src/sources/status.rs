@@ -164,7 +164,10 @@ fn statuses(store: &Store, source: &Source, healths: &HashMap<String, Health>) -
             freshness: health.freshness,
             age_seconds: health.listed_at.map(|time| Timestamp::now().duration_since(time).as_secs().max(0) as u64),
             error: health.error,
-            stderr: health.stderr,
+            // A child that hangs has no record yet, and what it printed is the best clue.
+            stderr: Some(upstream.stderr())
+                .filter(|own| !own.is_empty() && health.state == ServerState::Connecting)
+                .unwrap_or(health.stderr),
             ..plain
         }
     };

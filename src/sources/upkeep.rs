@@ -65,9 +65,7 @@ impl Sources {
         loop {
             let healths = crawler.with_store(health::read_all).await?;
             let Some(wait) = still_needs(&healths).filter(|&wait| start.elapsed() < wait) else { return Ok(healths) };
-            if crawler.stop.run_until_cancelled(timeout_at(start + wait, written.notified())).await.is_none() {
-                return Ok(healths);
-            }
+            let _ = timeout_at(start + wait, written.notified()).await;
         }
     }
 

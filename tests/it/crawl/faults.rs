@@ -52,6 +52,31 @@ fn lists_and_notices_without_end_are_bounded() {
     assert_holds(&expect_state(&service, "circular", "down")["error"], "repeats a cursor");
 }
 
+#[cfg(unix)]
+#[test]
+fn output_without_end_is_bounded() {
+    let script = |script: &str| json!({"command": "sh", "args": ["-c", script]});
+    let entries = json!({
+        "lines": script("yes"),
+        "log": script("yes >&2"),
+        "line": script("cat /dev/zero"),
+        "fine": faulty(Fault::None).stdio(),
+    });
+    let (_sandbox, service) = start(entries, &[("timeout_seconds", "600")]);
+    expect_tools(&service, "fine", &["alpha"]);
+    assert_holds(&expect_state(&service, "line", "down")["error"], "over 64 MiB");
+    assert!(expect_state(&service, "log", "connecting")["stderr"].as_str().unwrap().len() <= 2048);
+}
+
+#[test]
+fn a_server_that_was_replaced_by_one_of_the_other_era_is_followed() {
+    let mock = Mock::start(HANDSHAKE, &["alpha"]).with(|state| state.fault = Fault::IgnoreUnknown);
+    let (_sandbox, service) = start(json!({"upgraded": mock.http()}), &[("timeout_seconds", "2")]);
+    assert_eq!(expect_state(&service, "upgraded", "ready")["era"], "handshake");
+    let _mock = mock.with(|state| (state.revision, state.fault) = (STATELESS, Fault::None));
+    assert_eq!(service.post("/v1/servers/upgraded/refresh", json!({})).ok()["era"], "stateless");
+}
+
 #[test]
 fn a_server_that_is_down_keeps_its_tools_as_stale_and_recovers() {
     let mock = faulty(Fault::None);

@@ -53,6 +53,15 @@ fn a_login_reaches_the_running_service_and_is_refreshed_across_restarts() {
 }
 
 #[test]
+fn a_token_near_its_end_is_refreshed_before_the_server_refuses_it() {
+    let (sandbox, mock) = (Sandbox::new(), Mock::start(STATELESS, &["alpha"]).with_oauth());
+    mock.state().oauth.as_mut().unwrap().lifetime_seconds = Some(1);
+    configure(&sandbox, json!({"locked": mock.http()}));
+    log_in(&sandbox, "locked");
+    assert_eq!(grants(&mock)[..2], ["authorization_code", "refresh_token"]);
+}
+
+#[test]
 fn removing_a_server_erases_its_login() {
     let (sandbox, mock) = (Sandbox::new(), Mock::start(HANDSHAKE, &["alpha"]).with_oauth());
     configure(&sandbox, json!({}));

@@ -24,6 +24,8 @@ pub struct Provider {
     pub grants: Vec<String>,
     /// Turns the last access token down, but not its refresh token.
     pub has_expired: bool,
+    /// How long new tokens claim to last, where not an hour.
+    pub lifetime_seconds: Option<u64>,
     /// Names this authorization server instead of itself.
     pub issuer: Option<String>,
     /// How often its metadata was fetched.
@@ -101,7 +103,7 @@ async fn token(State(inner): State<Arc<Inner>>, Form(form): Form<Fields>) -> Res
             "token_type": "Bearer",
             "access_token": format!("access-token-{number}"),
             "refresh_token": format!("refresh-token-{number}"),
-            "expires_in": 3600,
+            "expires_in": provider.lifetime_seconds.unwrap_or(3600),
         });
         Json(tokens).into_response()
     })
