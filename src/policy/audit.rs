@@ -41,6 +41,12 @@ pub struct AuditRecord {
     pub action: Action,
 }
 
+impl AuditRecord {
+    pub(super) fn new(key: &str, action: Action) -> Self {
+        Self { at: Timestamp::now(), key: key.into(), action }
+    }
+}
+
 /// What a record is about.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
@@ -80,6 +86,51 @@ pub enum Action {
     RevokeKey { name: String },
     /// Records were dropped because the database could not keep up.
     Lost { records: u64 },
+}
+
+impl Action {
+    pub(super) const NAMES: [&str; 7] = ["select", "call", "approve", "classify", "create_key", "revoke_key", "lost"];
+
+    /// Its `action` in JSON.
+    pub fn name(&self) -> &'static str {
+        Self::NAMES[match self {
+            Self::Select { .. } => 0,
+            Self::Call { .. } => 1,
+            Self::Approve { .. } => 2,
+            Self::Classify { .. } => 3,
+            Self::CreateKey { .. } => 4,
+            Self::RevokeKey { .. } => 5,
+            Self::Lost { .. } => 6,
+        }]
+    }
+
+    /// The user that the key acted for.
+    pub fn user(&self) -> Option<&str> {
+        match self {
+            Self::Select { user, .. } | Self::Call { user, .. } => user.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The selection that it is, or that it followed.
+    pub fn selection_id(&self) -> Option<&str> {
+        match self {
+            Self::Select { selection_id, .. } => Some(selection_id),
+            Self::Call { selection_id, .. } => selection_id.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The portable names of the tools that it is about.
+    pub fn tools(&self) -> &[String] {
+        match self {
+            Self::Select { tools, .. } => tools,
+            Self::Call { tool, .. } | Self::Approve { tool, .. } | Self::Classify { tool, .. } => {
+                std::slice::from_ref(tool)
+            }
+            _ => &[],
+        }
+    }
 }
 
 /// What became of a request to call a tool.
@@ -186,7 +237,7 @@ impl Trail {
 
     /// Nobody waits on the queue, so this wakes no thread.
     pub fn push(&self, key: &str, action: Action) {
-        if self.records.try_send(AuditRecord { at: Timestamp::now(), key: key.into(), action }).is_err() {
+        if self.records.try_send(AuditRecord::new(key, action)).is_err() {
             self.lost.fetch_add(1, Ordering::Relaxed);
         }
     }
@@ -238,7 +289,7 @@ impl Writer {
             && let records @ 1.. = self.lost.swap(0, Ordering::Relaxed)
         {
             tracing::warn!(records, "the audit trail lost records");
-            self.batch.push(AuditRecord { at: Timestamp::now(), key: String::new(), action: Action::Lost { records } });
+            self.batch.push(AuditRecord::new("", Action::Lost { records }));
         }
         if !self.batch.is_empty() {
             match self.store.append(Log::Audit, &self.batch) {

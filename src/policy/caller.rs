@@ -79,6 +79,19 @@ impl Caller {
         }
     }
 
+    /// Tells it from every other caller, even from an earlier key of the same name.
+    pub(crate) fn identity(&self) -> String {
+        match &self.proof {
+            Proof::Key(hash) => hash.clone(),
+            _ => format!("{} {}", self.name(), self.profile().unwrap_or_default()),
+        }
+    }
+
+    /// Its rights, as they were granted.
+    pub fn rights(&self) -> &[Right] {
+        &self.rights
+    }
+
     /// The profile that it is bound to. Admins have none.
     pub fn profile(&self) -> Option<&str> {
         self.profile.as_deref()
@@ -98,8 +111,9 @@ impl Caller {
                 "this needs a key with the `{name}` right, sent as `Authorization: Bearer KEY`; \
                  make one with `toolscout keys create NAME --right {name}`"
             ))),
-            _ => Err(Code::Forbidden
-                .because(format!("{} lacks the `{name}` right; use a key that has it", self.name()))),
+            _ => {
+                Err(Code::Forbidden.because(format!("{} lacks the `{name}` right; use a key that has it", self.name())))
+            }
         }
     }
 }

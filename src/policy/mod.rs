@@ -3,6 +3,7 @@
 //! A request reads one immutable [`View`] and one key ring, both swapped whole. The indexer's thread
 //! and the settings thread make the next view; the store's watcher reloads the keys.
 
+mod admin_key;
 mod audit;
 mod caller;
 mod decisions;
@@ -11,6 +12,7 @@ mod keys;
 mod matcher;
 mod rate;
 mod settings;
+mod upkeep;
 mod view;
 
 use std::sync::Arc;
@@ -19,6 +21,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+pub use admin_key::admin_key_hash;
 use audit::Trail;
 pub use audit::{Action, Attempt, AuditRecord, Decision, Offer};
 pub use caller::{Caller, Right};
@@ -28,11 +31,12 @@ pub use effect::{Effect, EffectSource};
 pub use keys::{IssuedKey, KeyInfo, Keys, NewKey};
 pub use matcher::ToolMatcher;
 pub use settings::PolicySettings;
-pub use view::{Scope, Standing, View};
+pub use upkeep::{AuditEntry, AuditPage, AuditQuery, LARGEST_PAGE, let_others_catch_up, page_size, search_log};
+pub use view::{Scope, View};
 
 use crate::error::Result;
 use crate::index::Snapshot;
-use crate::store::Store;
+use crate::store::{Log, Store};
 
 /// Holds the current view, the keys and the audit trail's queue.
 pub struct Guard {
@@ -97,16 +101,19 @@ impl Guard {
 
     /// Notes in the audit trail, off the query path, which tools (by portable name) were offered.
     pub fn record_selection(&self, caller: &Caller, offer: Offer<'_>) {
-        self.record(caller, offer.into_action(self.records_text()));
+        self.trail.push(caller.name(), offer.into_action(self.records_text()));
     }
 
     /// Notes in the audit trail, off the query path, a call and what was decided about it.
     pub fn record_call(&self, caller: &Caller, attempt: Attempt<'_>) {
-        self.record(caller, attempt.into_action(self.records_text()));
+        self.trail.push(caller.name(), attempt.into_action(self.records_text()));
     }
 
-    pub fn record(&self, caller: &Caller, action: Action) {
-        self.trail.push(caller.name(), action);
+    /// Writes an operator's decisions to the audit trail at once, since there may be more than its queue holds.
+    pub fn record_now(&self, caller: &Caller, actions: Vec<Action>) -> Result<()> {
+        self.flush();
+        let records: Vec<_> = actions.into_iter().map(|action| AuditRecord::new(caller.name(), action)).collect();
+        self.store.append(Log::Audit, &records).map(drop)
     }
 
     fn records_text(&self) -> bool {

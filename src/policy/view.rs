@@ -12,7 +12,7 @@ use super::{Caller, Effect, EffectSource, effect};
 use crate::catalog::{Fingerprint, Tool, portable_name};
 use crate::error::{Code, Result};
 use crate::index::{Mask, Snapshot, ToolId};
-use crate::review::{self, Findings};
+use crate::review::{self, Concern, ConcernKind, Findings};
 
 /// Stands for the profile of a caller that has none.
 const EVERYTHING: &str = "*";
@@ -62,7 +62,10 @@ impl View {
             let judge = judge(&settings, &decisions, &entries[0].server);
             standings.extend(entries.iter().map(|entry| judge(&entry.name, entry.tool.fingerprint(), &entry.findings)));
         }
-        Self { snapshot, judged: Arc::new(Judged { settings, decisions, standings, tokens, scopes: RwLock::default() }) }
+        Self {
+            snapshot,
+            judged: Arc::new(Judged { settings, decisions, standings, tokens, scopes: RwLock::default() }),
+        }
     }
 
     /// The view of a snapshot that has the same tools.
@@ -96,7 +99,7 @@ impl View {
         let scope = Arc::new(self.work_out(profile, rules));
         let mut scopes = self.judged.scopes.write();
         if scopes.len() < KEPT_SCOPES {
-            scopes.insert(label, scope.clone());
+            return Ok(scopes.entry(label).or_insert(scope).clone());
         }
         Ok(scope)
     }
@@ -135,6 +138,15 @@ impl View {
         self.judged.standings[tool]
     }
 
+    /// Why a tool is held; empty if it is not.
+    pub fn concerns(&self, tool: ToolId) -> Vec<Concern> {
+        match &self.snapshot.tools[tool].findings.concerns[..] {
+            _ if !self.standing(tool).is_held => Vec::new(),
+            [] => vec![Concern::new(ConcernKind::HeldServer, String::new(), String::new())],
+            concerns => concerns.to_vec(),
+        }
+    }
+
     pub fn effect(&self, tool: ToolId) -> (Effect, EffectSource) {
         let standing = self.standing(tool);
         (standing.effect, standing.source)
@@ -149,7 +161,8 @@ impl View {
     pub fn would_offer(&self, scope: &Scope, server: &str, tool: &Tool) -> bool {
         let (name, findings) = (portable_name(server, tool.name()), review::examine(server, tool, &tool.fields()));
         let standing = judge(self.settings(), self.decisions(), server)(&name, tool.fingerprint(), &findings);
-        !standing.is_held && scope.rules.iter().all(|rules| rules.on_server(server)(tool.name(), &name, standing.effect))
+        !standing.is_held
+            && scope.rules.iter().all(|rules| rules.on_server(server)(tool.name(), &name, standing.effect))
     }
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use super::Findings;
 use crate::catalog::Tool;
 use crate::text;
 
@@ -125,7 +126,7 @@ fn main_verb(words: &[String]) -> Option<Verb> {
 }
 
 /// An effect for the operator to approve, from the name and the description's opening, where they tell.
-pub fn propose(tool: &Tool) -> Option<Effect> {
+pub fn propose(tool: &Tool, findings: &Findings) -> Option<Effect> {
     let definition = tool.fields();
     let description = definition.get("description").and_then(Value::as_str).unwrap_or_default();
     let opening = text::words(&description[..description.floor_char_boundary(80)]);
@@ -133,14 +134,14 @@ pub fn propose(tool: &Tool) -> Option<Effect> {
         let stems = [Some(word.as_str()), word.strip_suffix('s'), word.strip_suffix("es")];
         stems.into_iter().flatten().find_map(verb)
     });
-    let hinted = match Hint::of(&definition) {
+    let hinted = match findings.hint {
         Hint::Read => Some(Effect::Read),
         Hint::Write => Some(Effect::Write),
         Hint::Destructive => Some(Effect::Destructive),
         Hint::Contradictory => return None,
         Hint::Missing => None,
     };
-    let named = Some(named(tool.name())).filter(|&effect| effect != Effect::Unknown);
+    let named = Some(findings.named).filter(|&effect| effect != Effect::Unknown);
     let worst = [hinted, named, described.map(|verb| verb.effect)].into_iter().flatten().max()?;
     // A tool that takes statements or code does whatever it is told.
     let takes_code = || {
@@ -160,7 +161,10 @@ mod tests {
         let cases = [
             (Effect::Read, "get_post list_deleted_items list_delete_markers get_price_drop post_list commit_get"),
             (Effect::Write, "git_commit slack_post_message search_and_replace run_query getOrCreateUser list_add"),
-            (Effect::Destructive, "deleteFile repo_delete list_delete read_then_delete drop_view git_reset bulk-remove"),
+            (
+                Effect::Destructive,
+                "deleteFile repo_delete list_delete read_then_delete drop_view git_reset bulk-remove",
+            ),
             (Effect::Unknown, "weather git_log dropbox_files"),
         ];
         for (effect, names) in cases {

@@ -1,1 +1,0 @@
-//! Looking tools up, their changes, and approvals.
