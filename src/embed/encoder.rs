@@ -65,6 +65,16 @@ impl Encoder {
         Ok(Self { id: format!("bert {id}"), is_shipped: false, tokenizer, start_mark, end_mark, unknown_mark, network })
     }
 
+    fn encode(&self, text: &str, urgent: bool) -> Result<Encoded> {
+        let tokens = self.tokens(text)?;
+        let token_vectors = self.network.forward(&tokens.iter().map(|token| token.id).collect::<Vec<_>>(), urgent);
+        let mut vector = vec![0.0; self.network.width()];
+        for token_vector in token_vectors.chunks_exact(vector.len()) {
+            vector.iter_mut().zip(token_vector).for_each(|(sum, value)| *sum += value);
+        }
+        Ok(Encoded { vector, tokens, token_vectors })
+    }
+
     fn tokens(&self, text: &str) -> Result<Vec<Token>> {
         let pieces =
             self.tokenizer.encode(start_of(text, MAX_TOKENS), false).map_err(|error| Code::Model.because(error))?;
@@ -93,12 +103,10 @@ impl Embedder for Encoder {
     }
 
     fn embed_request(&self, text: &str) -> Result<Encoded> {
-        let tokens = self.tokens(text)?;
-        let token_vectors = self.network.forward(&tokens.iter().map(|token| token.id).collect::<Vec<_>>());
-        let mut vector = vec![0.0; self.network.width()];
-        for token_vector in token_vectors.chunks_exact(vector.len()) {
-            vector.iter_mut().zip(token_vector).for_each(|(sum, value)| *sum += value);
-        }
-        Ok(Encoded { vector, tokens, token_vectors })
+        self.encode(text, true)
+    }
+
+    fn embed_tools(&self, texts: &[&str]) -> Result<Vec<Encoded>> {
+        texts.iter().map(|text| self.encode(text, false)).collect()
     }
 }

@@ -12,6 +12,8 @@ const CHAINS: usize = 8;
 pub struct Attention<'a> {
     /// For each token its query, key and value, each `width` long.
     pub query_key_value: &'a [f32],
+    /// The token whose result comes first in `context`.
+    pub first: usize,
     pub context: &'a mut [f32],
     pub width: usize,
     pub heads: usize,
@@ -23,18 +25,19 @@ impl SimdOp for Attention<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let Self { query_key_value, context, width, heads, scratch } = self;
+        let Self { query_key_value, first, context, width, heads, scratch } = self;
         let floats = isa.f32();
-        let (lanes, tokens, head_width) = (floats.len(), context.len() / width, width / heads);
+        let (lanes, tokens, head_width) = (floats.len(), query_key_value.len() / (3 * width), width / heads);
         let scratch = grown(scratch, (head_width + tokens.next_multiple_of(CHAINS)) * lanes);
         // `columns` holds one head's queries, transposed, and later its results.
         let (columns, weights) = scratch.split_at_mut(head_width * lanes);
         let scale = floats.splat((head_width as f32).sqrt().recip());
 
-        for first in (0..tokens).step_by(lanes) {
-            let queries = first..tokens.min(first + lanes);
+        for (first, context) in (first..).step_by(lanes).zip(context.chunks_mut(lanes * width)) {
+            let queries = first..first + context.len() / width;
             for head in (0..width).step_by(head_width) {
-                let part = |token: usize, which: usize| &query_key_value[(3 * token + which) * width + head..][..head_width];
+                let part =
+                    |token: usize, which: usize| &query_key_value[(3 * token + which) * width + head..][..head_width];
                 for (lane, token) in queries.clone().enumerate() {
                     for (column, &value) in columns.chunks_exact_mut(lanes).zip(part(token, 0)) {
                         column[lane] = value;
@@ -44,7 +47,8 @@ impl SimdOp for Attention<'_> {
                 let mut highest = floats.splat(f32::MIN);
                 for (block, weights) in weights.chunks_exact_mut(CHAINS * lanes).enumerate() {
                     // The last block repeats the last key; those weights are never read.
-                    let keys: [&[f32]; CHAINS] = std::array::from_fn(|key| part((block * CHAINS + key).min(tokens - 1), 1));
+                    let keys: [&[f32]; CHAINS] =
+                        std::array::from_fn(|key| part((block * CHAINS + key).min(tokens - 1), 1));
                     let mut sums = [floats.zero(); CHAINS];
                     for (dimension, column) in (0..head_width).zip(columns.chunks_exact(lanes)) {
                         let column = floats.load(column);
@@ -80,8 +84,8 @@ impl SimdOp for Attention<'_> {
                         floats.store(floats.mul(sum, share), column);
                     }
                 }
-                for (lane, token) in queries.clone().enumerate() {
-                    for (value, column) in context[token * width + head..][..head_width].iter_mut().zip(columns.chunks_exact(lanes)) {
+                for (lane, row) in context.chunks_exact_mut(width).enumerate() {
+                    for (value, column) in row[head..][..head_width].iter_mut().zip(columns.chunks_exact(lanes)) {
                         *value = column[lane];
                     }
                 }

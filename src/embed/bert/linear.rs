@@ -4,14 +4,13 @@ use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix
 use rten_simd::ops::{BitOps, FloatOps, NarrowSaturate, NumOps, ToFloat};
 use rten_simd::{Isa, SimdOp, SimdUnaryOp};
 use rten_tensor::NdTensorView;
-use rten_tensor::prelude::*;
 use rten_vecmath::{Gelu, MinMax};
 
 use super::grown;
 use super::weights::{Quantised, Weights};
 
 /// The widest kernel computes this many rows at once, and stores a partial tile slowly.
-const TILE_ROWS: usize = 8;
+pub const TILE_ROWS: usize = 8;
 
 type Gemm = GemmExecutor<u8, i8, i32>;
 
@@ -35,6 +34,8 @@ pub enum Finish {
 
 #[derive(Default)]
 pub struct Scratch {
+    /// Kept because making one asks the processor for its features, which is slow in a virtual machine.
+    gemm: Gemm,
     levels: Vec<u8>,
     grids: Vec<Grid>,
     products: Vec<i32>,
@@ -61,14 +62,15 @@ impl Linear {
             bias.extend(weights.floats(&format!("{name}.bias"), outputs_each)?);
         }
         let Quantised { values, scales } = matrix;
-        let row_sum = |(row, scale): (&[i8], &f32)| row.iter().map(|&value| i32::from(value)).sum::<i32>() as f32 * scale;
+        let row_sum =
+            |(row, scale): (&[i8], &f32)| row.iter().map(|&value| i32::from(value)).sum::<i32>() as f32 * scale;
         let weight_sums = values.chunks_exact(inputs).zip(&scales).map(row_sum).collect();
         let packed = Gemm::new().prepack_b(NdTensorView::from_data([scales.len(), inputs], &values[..]).transposed());
         Ok(Self { packed, scales, weight_sums, bias, inputs })
     }
 
     pub fn apply(&self, input: &[f32], output: &mut [f32], finish: Finish, scratch: &mut Scratch) {
-        let gemm = Gemm::new();
+        let gemm = &scratch.gemm;
         let tokens = input.len() / self.inputs;
         let rows = tokens.next_multiple_of(TILE_ROWS);
         let levels = grown(&mut scratch.levels, rows * self.inputs);
@@ -79,7 +81,8 @@ impl Linear {
 
         let products = grown(&mut scratch.products, rows * self.scales.len());
         let levels = GemmInputA::Unpacked(NdTensorView::from_data([rows, self.inputs], &*levels));
-        gemm.gemm(products, levels, GemmInputB::Packed(&self.packed), GemmOptions::default()).expect("shapes were checked at load");
+        gemm.gemm(products, levels, GemmInputB::Packed(&self.packed), GemmOptions::default())
+            .expect("shapes were checked at load");
         Restore { layer: self, products, grids, output, finish }.dispatch();
     }
 }
@@ -98,20 +101,24 @@ impl SimdOp for Quantise<'_> {
     fn eval<I: Isa>(self, isa: I) {
         let (floats, ints) = (isa.f32(), isa.i32());
         let width = self.input.len() / self.grids.len();
-        for ((row, levels), grid) in self.input.chunks_exact(width).zip(self.levels.chunks_exact_mut(width)).zip(self.grids) {
+        for ((row, levels), grid) in
+            self.input.chunks_exact(width).zip(self.levels.chunks_exact_mut(width)).zip(self.grids)
+        {
             let (lowest, highest) = MinMax::new(row).eval(isa);
             let step = ((highest - lowest) / self.top_level).max(f32::MIN_POSITIVE);
             // Zero sits on the grid, since most values after GELU are all but zero.
             let zero_level = (-lowest / step).round();
             *grid = Grid { lowest: -zero_level * step, step };
-            let (per_step, zero_level, top) = (floats.splat(step.recip()), floats.splat(zero_level), floats.splat(self.top_level));
+            let (per_step, zero_level, top) =
+                (floats.splat(step.recip()), floats.splat(zero_level), floats.splat(self.top_level));
             for (values, levels) in row.chunks_exact(4 * floats.len()).zip(levels.chunks_exact_mut(4 * floats.len())) {
                 let mut rounded = [ints.zero(); 4];
                 for (rounded, value) in rounded.iter_mut().zip(floats.load_many::<4>(values)) {
                     *rounded = floats.to_int_round(floats.min(floats.mul_add(value, per_step, zero_level), top));
                 }
                 let [first, second, third, fourth] = rounded;
-                let bytes = isa.i16().narrow_saturate(ints.narrow_saturate(first, second), ints.narrow_saturate(third, fourth));
+                let bytes =
+                    isa.i16().narrow_saturate(ints.narrow_saturate(first, second), ints.narrow_saturate(third, fourth));
                 isa.u8().store(bytes, levels);
             }
         }
@@ -134,12 +141,17 @@ impl SimdOp for Restore<'_> {
         let (floats, ints) = (isa.f32(), isa.i32());
         let Linear { scales, weight_sums, bias, .. } = self.layer;
         let (width, lanes) = (scales.len(), floats.len());
-        for ((row, products), grid) in self.output.chunks_exact_mut(width).zip(self.products.chunks_exact(width)).zip(self.grids) {
+        for ((row, products), grid) in
+            self.output.chunks_exact_mut(width).zip(self.products.chunks_exact(width)).zip(self.grids)
+        {
             let (step, lowest) = (floats.splat(grid.step), floats.splat(grid.lowest));
             let columns = scales.chunks_exact(lanes).zip(weight_sums.chunks_exact(lanes)).zip(bias.chunks_exact(lanes));
-            for ((output, products), ((scales, sums), bias)) in row.chunks_exact_mut(lanes).zip(products.chunks_exact(lanes)).zip(columns) {
+            for ((output, products), ((scales, sums), bias)) in
+                row.chunks_exact_mut(lanes).zip(products.chunks_exact(lanes)).zip(columns)
+            {
                 let offset = floats.mul_add(floats.load(sums), lowest, floats.load(bias));
-                let value = floats.mul_add(ints.to_float(ints.load(products)), floats.mul(floats.load(scales), step), offset);
+                let value =
+                    floats.mul_add(ints.to_float(ints.load(products)), floats.mul(floats.load(scales), step), offset);
                 let value = match self.finish {
                     Finish::Store => value,
                     Finish::Gelu => Gelu {}.eval(isa, value),

@@ -6,17 +6,19 @@
 
 mod attention;
 mod linear;
+mod threads;
 mod weights;
 
 use std::cell::RefCell;
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::prelude::*;
 use rten_simd::SimdOp;
 use rten_vecmath::{Normalize, NormalizeOptions, Sum, SumSquareSub};
 use serde::Deserialize;
 
 use attention::Attention;
-use linear::{Finish, Linear};
+use linear::{Finish, Linear, TILE_ROWS};
+use threads::Partner;
 
 use weights::{Quantised, Weights};
 
@@ -55,13 +57,11 @@ struct Layer {
 struct Scratch {
     linear: linear::Scratch,
     attention: Vec<f32>,
-    wide: Vec<f32>,
-    context: Vec<f32>,
+    inner: Vec<f32>,
 }
 
 thread_local! {
     static SCRATCH: RefCell<Scratch> = RefCell::default();
-    static LONE_THREAD: Option<ThreadPool> = ThreadPoolBuilder::new().num_threads(1).build().ok();
 }
 
 impl Bert {
@@ -69,7 +69,11 @@ impl Bert {
     pub fn load(config: Config, safetensors: &[u8]) -> Result<Self, String> {
         let (width, inner) = (config.hidden_size, config.intermediate_size);
         let head_width = width.checked_div(config.num_attention_heads).unwrap_or(0);
-        let fits_kernels = width.is_multiple_of(64) && inner.is_multiple_of(64) && inner > 0 && head_width > 0 && head_width.is_multiple_of(8);
+        let fits_kernels = width.is_multiple_of(64)
+            && inner.is_multiple_of(64)
+            && inner > 0
+            && head_width > 0
+            && head_width.is_multiple_of(8);
         if config.model_type != "bert" || config.hidden_act != "gelu" || !fits_kernels {
             return Err("only BERT models with GELU and widths that are multiples of 64 run built in".into());
         }
@@ -91,7 +95,7 @@ impl Bert {
             positions: weights.matrix("embeddings.position_embeddings.weight", width)?,
             token_types: weights.matrix("embeddings.token_type_embeddings.weight", width)?,
             input_norm: LayerNorm::load(&weights, "embeddings.LayerNorm", &config)?,
-            layers: (0..config.num_hidden_layers).map(layer).collect::<Result<_, _>>()?,
+            layers: (0..config.num_hidden_layers).into_par_iter().map(layer).collect::<Result<_, _>>()?,
             config,
         })
     }
@@ -110,41 +114,70 @@ impl Bert {
     }
 
     /// One vector for each token, back to back. The ids must fit the vocabulary and `max_tokens`.
-    pub fn forward(&self, token_ids: &[u32]) -> Vec<f32> {
-        let run = || SCRATCH.with_borrow_mut(|scratch| self.run(token_ids, scratch));
-        // rten spreads each product over the current rayon pool, which at this size costs more than it saves.
-        if rayon::current_num_threads() == 1 {
-            return run();
-        }
-        LONE_THREAD.with(|pool| pool.as_ref().map_or_else(run, |pool| pool.install(run)))
+    ///
+    /// With `urgent`, an idle second core takes half the tokens. The result is the same.
+    pub fn forward(&self, token_ids: &[u32], urgent: bool) -> Vec<f32> {
+        threads::alone(urgent && token_ids.len() > TILE_ROWS, |partner| self.run(token_ids, partner))
     }
 
-    fn run(&self, token_ids: &[u32], scratch: &mut Scratch) -> Vec<f32> {
-        let Scratch { linear, attention, wide, context } = scratch;
+    fn run(&self, token_ids: &[u32], partner: Option<&Partner>) -> Vec<f32> {
         let width = self.width();
         let mut hidden = vec![0.0; token_ids.len() * width];
-        for (position, (row, &id)) in hidden.chunks_exact_mut(width).zip(token_ids).enumerate() {
+        let (mut attended, mut projected) = (vec![0.0; 3 * hidden.len()], vec![0.0; 3 * hidden.len()]);
+        // Tokens meet only in attention, so a step runs from one layer's attention up to the next one's.
+        for step in 0..=self.layers.len() {
+            let advance = |first: usize, hidden: &mut [f32], projected: &mut [f32]| {
+                SCRATCH.with_borrow_mut(|scratch| {
+                    match step.checked_sub(1) {
+                        None => self.look_up(first, &token_ids[first..], hidden),
+                        Some(layer) => self.finish_layer(&self.layers[layer], &attended, first, hidden, scratch),
+                    }
+                    if let Some(layer) = self.layers.get(step) {
+                        layer.query_key_value.apply(hidden, projected, Finish::Store, &mut scratch.linear);
+                    }
+                });
+            };
+            if let Some(partner) = partner {
+                let middle = (token_ids.len() / 2).next_multiple_of(TILE_ROWS);
+                let (hidden, projected) =
+                    (hidden.split_at_mut(middle * width), projected.split_at_mut(3 * middle * width));
+                partner.join(|| advance(0, hidden.0, projected.0), || advance(middle, hidden.1, projected.1));
+            } else {
+                advance(0, &mut hidden, &mut projected);
+            }
+            std::mem::swap(&mut attended, &mut projected);
+        }
+        hidden
+    }
+
+    fn look_up(&self, first: usize, token_ids: &[u32], hidden: &mut [f32]) {
+        for (position, (row, &id)) in (first..).zip(hidden.chunks_exact_mut(self.width()).zip(token_ids)) {
             self.words.add_row(id as usize, row);
             self.positions.add_row(position, row);
             self.token_types.add_row(0, row);
         }
-        self.input_norm.apply(&mut hidden);
+        self.input_norm.apply(hidden);
+    }
 
-        let context = grown(context, hidden.len());
-        for layer in &self.layers {
-            let query_key_value = grown(wide, 3 * hidden.len());
-            layer.query_key_value.apply(&hidden, query_key_value, Finish::Store, linear);
-            let heads = self.config.num_attention_heads;
-            Attention { query_key_value, context, width, heads, scratch: attention }.dispatch();
-            layer.attention_output.apply(context, &mut hidden, Finish::Add, linear);
-            layer.attention_norm.apply(&mut hidden);
+    /// Takes the tokens in `hidden`, which start at `first`, through attention and the rest of a layer.
+    fn finish_layer(
+        &self,
+        layer: &Layer,
+        query_key_value: &[f32],
+        first: usize,
+        hidden: &mut [f32],
+        scratch: &mut Scratch,
+    ) {
+        let (width, heads) = (self.width(), self.config.num_attention_heads);
+        let context = grown(&mut scratch.inner, hidden.len());
+        Attention { query_key_value, first, context, width, heads, scratch: &mut scratch.attention }.dispatch();
+        layer.attention_output.apply(context, hidden, Finish::Add, &mut scratch.linear);
+        layer.attention_norm.apply(hidden);
 
-            let expanded = grown(wide, token_ids.len() * self.config.intermediate_size);
-            layer.expand.apply(&hidden, expanded, Finish::Gelu, linear);
-            layer.contract.apply(expanded, &mut hidden, Finish::Add, linear);
-            layer.output_norm.apply(&mut hidden);
-        }
-        hidden
+        let expanded = grown(&mut scratch.inner, hidden.len() / width * self.config.intermediate_size);
+        layer.expand.apply(hidden, expanded, Finish::Gelu, &mut scratch.linear);
+        layer.contract.apply(expanded, hidden, Finish::Add, &mut scratch.linear);
+        layer.output_norm.apply(hidden);
     }
 }
 
