@@ -28,7 +28,8 @@ pub fn prepare(options: &Options) -> Result<(Settings, Store)> {
 
 /// Runs a command that ends by itself. No child outlives it, even on a signal.
 pub fn with_engine(options: &Options, duty: Duty, work: impl FnOnce(&Engine) -> Result<ExitCode>) -> Result<ExitCode> {
-    let (settings, store) = prepare(options)?;
+    let (mut settings, store) = prepare(options)?;
+    settings.crawl = settings.crawl.for_one_answer();
     let engine = Engine::start(settings, store, duty)?;
     let (stopping, interrupted) = (on_signal(&engine)?, engine.clone());
     engine.runtime().spawn(async move {

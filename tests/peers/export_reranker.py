@@ -17,12 +17,19 @@ MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 def main(folder):
-    weights = {name.removeprefix("bert."): value for name, value in load_file(hf_hub_download(MODEL, "model.safetensors")).items()}
+    weights = {
+        name.removeprefix("bert."): value
+        for name, value in load_file(hf_hub_download(MODEL, "model.safetensors")).items()
+    }
     model = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
     graph = model.graph
 
     # A product's matrix is anonymous and transposed; its node has the layer's name.
-    layer_of = {node.input[1]: node.name.strip("/").replace("/", ".").replace("MatMul", "weight") for node in graph.node if node.op_type == "MatMul"}
+    layer_of = {
+        node.input[1]: node.name.strip("/").replace("/", ".").replace("MatMul", "weight")
+        for node in graph.node
+        if node.op_type == "MatMul"
+    }
     for tensor in graph.initializer:
         value = weights[layer_of[tensor.name]].T if tensor.name in layer_of else weights[tensor.name]
         tensor.CopyFrom(numpy_helper.from_array(value, tensor.name))
