@@ -35,7 +35,7 @@ def measure(tools_folder: Path, peer: str, catalog: Path, requests: list[str]) -
     search("warm up")
     index_seconds = time.perf_counter() - started
 
-    runs = []
+    runs: list[list[float]] = []
     for count in THREADS if peer in ("callbus-hybrid", "ratel-hybrid") else THREADS[:1]:
         use_threads(count)
         # A trailing space makes each request new to any cache.

@@ -116,8 +116,8 @@ class Bench:
     def live_changes(self, client: Client) -> Figures:
         def change(name: str) -> None:
             client.request("POST", "/v1/call", {"name": "live__rename", "arguments": {"name": name}})
-            found = lambda: name in [tool["tool"] for tool in client.select(query=name)["tools"]]  # noqa: E731
-            wait_until(lambda: found() and client.status()["pending_embeddings"] == 0, seconds=60, pause=0.002)
+            wait_until(lambda: name in [tool["tool"] for tool in client.select(query=name)["tools"]], 60, pause=0.002)
+            wait_until(lambda: client.status()["pending_embeddings"] == 0, 60, pause=0.002)
 
         times = []
         for number in range(15):

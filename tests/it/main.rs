@@ -11,6 +11,7 @@ mod models;
 mod policy;
 mod ranking;
 mod render;
+mod replicas;
 mod review;
 mod select;
 mod service;
