@@ -67,11 +67,14 @@ fn time_library(bodies: &str, data_dir: PathBuf, catalog: PathBuf) -> Result<Vec
 
 /// Status 0 counts requests that got no answer.
 async fn offer_load(bodies: &str, port: u16, rate: f64, seconds: f64) -> BTreeMap<u16, usize> {
-    let message = |body: &str| format!("POST /v1/select HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+    let message = |body: &str| {
+        format!("POST /v1/select HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+    };
     let messages: Vec<Arc<str>> = bodies.lines().map(|body| message(body).into()).collect();
     let idle = Arc::new(Mutex::new(Vec::new()));
     let (mut exchanges, mut counts) = (JoinSet::new(), BTreeMap::new());
-    let mut count = |status: Result<Option<u16>, _>| *counts.entry(status.ok().flatten().unwrap_or(0)).or_default() += 1;
+    let mut count =
+        |status: Result<Option<u16>, _>| *counts.entry(status.ok().flatten().unwrap_or(0)).or_default() += 1;
     let started = tokio::time::Instant::now();
     for (sent, message) in messages.iter().cycle().take((rate * seconds) as usize).enumerate() {
         let due = started + Duration::from_secs_f64(sent as f64 / rate);
@@ -89,7 +92,8 @@ async fn offer_load(bodies: &str, port: u16, rate: f64, seconds: f64) -> BTreeMa
                 Some(stream) => stream,
                 None => TcpStream::connect(("127.0.0.1", port)).await.ok()?,
             };
-            let status = tokio::time::timeout(Duration::from_secs(30), exchange(&mut stream, &message)).await.ok()??;
+            let status =
+                tokio::time::timeout(Duration::from_secs(30), exchange(&mut stream, &message)).await.ok()??;
             idle.lock().push(stream);
             Some(status)
         });
@@ -108,7 +112,8 @@ async fn exchange(stream: &mut TcpStream, message: &str) -> Option<u16> {
         stream.read_buf(&mut answer).await.ok().filter(|&read| read > 0)?;
         if let Some(head_length) = answer.windows(4).position(|bytes| bytes == b"\r\n\r\n") {
             let head = str::from_utf8(&answer[..head_length]).ok()?;
-            let body_length: usize = head.lines().find_map(|line| line.strip_prefix("content-length: "))?.parse().ok()?;
+            let body_length: usize =
+                head.lines().find_map(|line| line.strip_prefix("content-length: "))?.parse().ok()?;
             if answer.len() >= head_length + 4 + body_length {
                 return head.split(' ').nth(1)?.parse().ok();
             }

@@ -83,14 +83,18 @@ impl Engine {
     }
 
     /// The metrics in Prometheus's text format.
-    pub(crate) fn metrics(&self, caller: &Caller) -> Result<String> {
+    pub(crate) async fn metrics(&self, caller: &Caller) -> Result<String> {
         caller.require(Right::Admin)?;
         let status = self.status(caller)?;
         let stale = self.0.guard.view().snapshot.servers.iter().filter(|server| server.stale).count();
+        // The other metrics matter most when the database is down.
+        let servers = if self.0.store.is_reachable() { self.0.sources.report().await?.servers } else { Vec::new() };
+        let oldest = servers.iter().filter_map(|server| server.age_seconds).max().unwrap_or(0);
         Ok(metrics::render(&[
             ("revision", "The revision being served", status.revision),
             ("servers", "Servers that have listed their tools", status.servers as u64),
             ("stale_servers", "Servers that are down, whose last good tools are served", stale as u64),
+            ("oldest_list_seconds", "The longest time since a crawled server listed its tools", oldest),
             ("tools", "Tools that can be offered", status.tools as u64),
             ("pending_embeddings", "Tools that wait for a vector", status.pending_embeddings as u64),
             ("queued_queries", "Queries that wait for a thread", self.0.workers.queued() as u64),

@@ -39,6 +39,6 @@ async fn readiness() -> &'static str {
 async fn metrics(State(engine): State<Engine>, Extension(caller): Extension<Caller>) -> Result<impl IntoResponse> {
     Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
-        engine.metrics(&caller)?,
+        engine.metrics(&caller).await?,
     ))
 }

@@ -149,7 +149,9 @@ impl Sql for Transaction<'_> {
     }
 
     fn has_table(&mut self, name: &str) -> Result<bool> {
-        Ok(self.table_exists(None, name)?)
+        // A query, because `table_exists` answers from the schema as this connection last saw it.
+        let count = "SELECT COUNT(*) FROM sqlite_schema WHERE name = $1";
+        Ok((self as &mut dyn Sql).number(count, &[Cell::Text(name)])? > 0)
     }
 }
 

@@ -56,7 +56,6 @@ fn offered(service: &Service) -> Vec<String> {
 
 fn announce(mock: &Mock, name: &str) {
     mock.set_tools(vec![tool(name, "Does anything")]);
-    mock.announce();
 }
 
 fn wait_for_offer(services: &[&Service], name: &str) {
@@ -107,7 +106,7 @@ fn a_paused_replica_cannot_overwrite_newer_data() {
     });
     // The sleeper has an announcement waiting. Whatever it then lists, it has no right to store.
     let revision = second.get("/v1/status").ok()["revision"].clone();
-    mock.set_tools(vec![tool("unannounced", "Does anything")]);
+    mock.state().tools = vec![tool("unannounced", "Does anything")];
     first.signal("CONT");
     wait_for_offer(&[&first], "live__after");
     std::thread::sleep(std::time::Duration::from_secs(2));
@@ -124,7 +123,9 @@ fn selections_go_on_without_the_database_and_all_catch_up() {
         postgres.control("stop").success();
         announce(&mock, "after");
         services[1].put("/v1/servers/new", json!({"tools": []})).error(503, "storage");
-        wait_until("the outage to be noticed", || services.iter().all(|service| service.log().contains("lost the database")));
+        wait_until("the outage to be noticed", || {
+            services.iter().all(|service| service.log().contains("lost the database"))
+        });
         postgres.control("start").success();
         wait_for_offer(&services.each_ref(), "live__after");
     });
@@ -172,7 +173,11 @@ fn required_tls_checks_the_certificate_and_no_error_shows_the_password() {
     let url = postgres.url.replace("postgres@", "postgres:marker-password@");
     let export = |url: String| sandbox.run(&["export", "--database", &url]);
     export(format!("{url}?sslmode=verify-full&sslrootcert={}/root.crt", postgres.folder.path().display())).success();
-    for (url, cause) in [(format!("{url}?sslmode=require"), "certificate"), (format!("{url}?typo=1"), "typo"), (url.replace("postgres://", ""), "not of the form")] {
+    for (url, cause) in [
+        (format!("{url}?sslmode=require"), "certificate"),
+        (format!("{url}?typo=1"), "typo"),
+        (url.replace("postgres://", ""), "not of the form"),
+    ] {
         let message = export(url).failure();
         assert!(message.contains(cause) && !message.contains("marker-password"), "{message}");
     }

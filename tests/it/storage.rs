@@ -185,3 +185,7 @@ fn a_newer_schema_is_refused_and_left_alone() {
     assert!(message.contains("schema version 99") && message.contains("upgrade toolscout"), "{message}");
     assert_eq!(database.query_row("SELECT value FROM counters WHERE name = 'schema'", [], |row| row.get(0)), Ok(99));
 }
+
+pub fn assert_fixture_is_whole(sandbox: &Sandbox) {
+    assert!(!exported(sandbox).is_empty());
+}
