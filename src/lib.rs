@@ -1,5 +1,6 @@
 //! Tool search for AI hosts.
 
+mod advice;
 mod call;
 mod catalog;
 #[doc(hidden)]

@@ -5,10 +5,13 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::{output, servers, session};
-use crate::engine::{Duty, ServerState, ServerStatus};
+use crate::engine::{Advice, AdvisedTool, Duty, ServerState, ServerStatus};
 use crate::error::Result;
 use crate::policy::Caller;
 use crate::settings::Options;
+
+/// Items of each kind of advice that are printed; `--json` has more.
+const PRINTED: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,6 +25,7 @@ struct Diagnosis {
     /// What is wrong with the files.
     problems: Vec<String>,
     servers: Vec<Checked>,
+    advice: Advice,
 }
 
 #[derive(Serialize)]
@@ -31,13 +35,14 @@ struct Checked {
     findings: Vec<String>,
 }
 
-/// Exits with 1 when a file or a server needs attention.
+/// Exits with 1 when a file or a server needs attention. Advice alone never fails it.
 pub fn run(arguments: Arguments, options: &Options) -> Result<ExitCode> {
     session::with_engine(options, Duty::Crawl, |engine| {
         session::wait_until_current(engine)?;
         let report = engine.runtime().block_on(engine.servers(&Caller::operator()))?;
         let servers = report.servers.into_iter().map(|status| Checked { findings: findings(&status), status });
-        let mut diagnosis = Diagnosis { problems: report.problems, servers: servers.collect() };
+        let advice = engine.advice(&Caller::operator(), None)?;
+        let mut diagnosis = Diagnosis { problems: report.problems, servers: servers.collect(), advice };
         if diagnosis.servers.is_empty() {
             diagnosis.problems.push(servers::NO_SERVERS.into());
         }
@@ -76,7 +81,8 @@ fn findings(server: &ServerStatus) -> Vec<String> {
 }
 
 fn print(diagnosis: &Diagnosis) -> Result<()> {
-    let mut lines = diagnosis.problems.clone();
+    let mut lines = advice_lines(&diagnosis.advice);
+    lines.extend_from_slice(&diagnosis.problems);
     for Checked { status, findings } in diagnosis.servers.iter().filter(|server| !server.findings.is_empty()) {
         let target = status.target.as_ref().map(|target| format!(" ({target})")).unwrap_or_default();
         lines.push(format!("{}{target}", status.id));
@@ -87,4 +93,31 @@ fn print(diagnosis: &Diagnosis) -> Result<()> {
     let tools: usize = well.clone().map(|server| server.status.tools).sum();
     lines.push(format!("{} of {} servers are well, with {tools} tools", well.count(), diagnosis.servers.len()));
     lines.iter().try_for_each(|line| output::print(output::printable(line)))
+}
+
+fn advice_lines(advice: &Advice) -> Vec<String> {
+    let names = |tools: &[AdvisedTool], count: usize| {
+        let names: Vec<_> = tools.iter().take(PRINTED).map(|tool| tool.name.as_str()).collect();
+        let more = if count > PRINTED { format!(" and {} more", count - PRINTED) } else { String::new() };
+        format!("  {}{more}", names.join(", "))
+    };
+    let mut lines = Vec::new();
+    if advice.alike_count > 0 {
+        lines.push(format!(
+            "groups of tools that search cannot tell apart: {}; say in each description what sets it apart, or hide the copies",
+            advice.alike_count
+        ));
+        lines.extend(advice.alike.iter().take(PRINTED).map(|group| names(&group.tools, group.count)));
+    }
+    if advice.undescribed_count > 0 {
+        lines
+            .push(format!("tools with no description: {}; say in a sentence what each does", advice.undescribed_count));
+        lines.push(names(&advice.undescribed, advice.undescribed_count));
+    }
+    if !advice.costliest.is_empty() {
+        lines.push(format!("the definitions that cost most tokens (the median is {}):", advice.median_tokens));
+        lines.extend(advice.costliest.iter().take(PRINTED).map(|tool| format!("  {:>6}  {}", tool.tokens, tool.name)));
+        lines.push(String::new());
+    }
+    lines
 }

@@ -3,6 +3,7 @@
 //! This file starts and stops the parts. Each other file adds the methods of one area.
 
 mod access;
+mod advice;
 mod calls;
 mod reload;
 mod select;
@@ -13,6 +14,7 @@ mod tools;
 use std::sync::Arc;
 
 pub use access::*;
+pub use advice::*;
 pub use calls::*;
 pub use select::*;
 pub use servers::*;

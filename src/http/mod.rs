@@ -1,6 +1,7 @@
 //! The REST API, the MCP endpoint and the console, on one listener.
 
 mod access;
+mod advice;
 mod calls;
 mod console;
 mod extract;
@@ -63,8 +64,15 @@ pub async fn serve(engine: Engine, listener: TcpListener, stopping: Cancellation
 }
 
 fn router(engine: &Engine, stopping: &CancellationToken) -> Result<Router> {
-    let areas =
-        [select::routes(), calls::routes(), tools::routes(), servers::routes(), access::routes(), status::routes()];
+    let areas = [
+        select::routes(),
+        calls::routes(),
+        tools::routes(),
+        advice::routes(),
+        servers::routes(),
+        access::routes(),
+        status::routes(),
+    ];
     let (api, mut description) =
         areas.into_iter().fold(Routes::with_openapi(Api::openapi()), Routes::merge).split_for_parts();
     let bearer = SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).build());
