@@ -3,9 +3,11 @@
 use super::Engine;
 use crate::error::Result;
 use crate::metrics;
-use crate::policy::{Caller, Right};
+use crate::policy::{Caller, Offer, Right};
 pub use crate::render::Format;
-pub use crate::select::{OmittedTool, Reason, Tokens, Verdict, WhyNot};
+pub use crate::select::{
+    Feedback, FeedbackEntry, FeedbackFilter, Intent, OmittedTool, Reason, Tokens, Verdict, WhyNot,
+};
 use crate::select::{SelectRequest, Selection};
 
 impl Engine {
@@ -14,8 +16,44 @@ impl Engine {
         caller.require(Right::Select)?;
         let view = self.0.guard.view();
         let scope = view.scope(caller, request.profile.as_deref())?;
-        let selection = metrics::timed("select", || self.0.selector.select(&view, &scope, request))?;
+        let (selection, asked) = metrics::timed("select", || self.0.selector.select(&view, &scope, request))?;
         metrics::count_selection(selection.tokens.selected, selection.tokens.catalog);
+        let offer = Offer {
+            selection_id: &selection.selection_id,
+            revision: selection.revision,
+            profile: &scope.profile,
+            user: request.user.as_deref(),
+            request: &asked,
+            tools: selection.tools.iter().map(|tool| tool.name.as_str()).collect(),
+        };
+        self.0.guard.record_selection(caller, offer);
         Ok(selection)
+    }
+
+    /// A short menu of what `caller` may do, narrowed by `profile`. An item's id goes into a request's `intent`.
+    pub fn intents(&self, caller: &Caller, profile: Option<&str>) -> Result<Vec<Intent>> {
+        caller.require(Right::Select)?;
+        let view = self.0.guard.view();
+        Ok(self.0.selector.intents(&view, &view.scope(caller, profile)?))
+    }
+
+    /// Stores which tool served a request, text included, and returns the entry's id.
+    pub fn add_feedback(&self, caller: &Caller, feedback: Feedback) -> Result<u64> {
+        caller.require(Right::Feedback)?;
+        let view = self.0.guard.view();
+        let scope = view.scope(caller, feedback.profile.as_deref())?;
+        self.0.selector.feedback.add(&view, &scope, caller, feedback)
+    }
+
+    /// Up to `limit` entries of stored feedback, newest first.
+    pub fn feedback(&self, caller: &Caller, filter: &FeedbackFilter, limit: usize) -> Result<Vec<FeedbackEntry>> {
+        caller.require(Right::Admin)?;
+        self.0.selector.feedback.list(filter, limit)
+    }
+
+    /// Erases feedback with all that was learnt from it, and returns the number of entries.
+    pub fn erase_feedback(&self, caller: &Caller, filter: &FeedbackFilter) -> Result<u64> {
+        caller.require(Right::Admin)?;
+        self.0.selector.feedback.erase(filter)
     }
 }

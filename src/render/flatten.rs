@@ -14,7 +14,8 @@ pub const COMBINING: [&str; 10] = ["$ref", "allOf", "anyOf", "oneOf", "not", "if
 
 /// The keywords of `root`, with its branches merged in.
 pub fn flatten(root: &Value) -> Keywords {
-    let mut merger = Merger { root, followed: HashSet::new(), seen: HashSet::new(), arguments: Keywords::new(), hints: Vec::new() };
+    let mut merger =
+        Merger { root, followed: HashSet::new(), seen: HashSet::new(), arguments: Keywords::new(), hints: Vec::new() };
     let mut required = merger.merge(root, 0);
     let mut listed = HashSet::new();
     required.retain(|name| listed.insert(*name));

@@ -57,7 +57,12 @@ impl Format {
     }
 
     /// The answer to the model's own search for tools, where [`Self::has_tool_search`] holds.
-    pub(crate) fn search_result(self, call_id: &str, names: &[&str], definitions: &[&RawValue]) -> Result<Box<RawValue>> {
+    pub(crate) fn search_result(
+        self,
+        call_id: &str,
+        names: &[&str],
+        definitions: &[&RawValue],
+    ) -> Result<Box<RawValue>> {
         if self == Self::OpenaiResponses {
             let (call_id, tools) = (json!(call_id), self.array(definitions));
             return raw(format!(
@@ -93,7 +98,8 @@ pub struct Style {
 impl Style {
     /// One tool in the format's shape, with no fields but these three.
     pub(super) fn wrap(self, name: &str, description: &str, schema: Value) -> Value {
-        let fields = |schema_field: &str, schema: Value| json!({"name": name, "description": description, schema_field: schema});
+        let fields =
+            |schema_field: &str, schema: Value| json!({"name": name, "description": description, schema_field: schema});
         let mut definition = match self.format {
             Format::Mcp => fields("inputSchema", schema),
             Format::OpenaiChat => json!({"type": "function", "function": fields("parameters", schema)}),

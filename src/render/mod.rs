@@ -165,7 +165,8 @@ fn renamed_if_sound(name: &str, json: &str) -> Option<String> {
         required: Vec<&'a str>,
     }
 
-    let Outline { name: own_name, schema: Root { r#type, properties, mut required }, .. } = serde_json::from_str(json).ok()?;
+    let Outline { name: own_name, schema: Root { r#type, properties, mut required }, .. } =
+        serde_json::from_str(json).ok()?;
     required.sort_unstable();
     let is_sound = r#type == "object"
         && properties.values().all(|schema| schema.get().starts_with('{'))

@@ -102,7 +102,9 @@ impl Repairs {
         *schema = match &*schema {
             Value::Object(_) => return,
             Value::Bool(false) => json!({"not": {}}),
-            Value::String(text) => type_name(text).map_or_else(|| json!({"description": text}), |name| json!({"type": name})),
+            Value::String(text) => {
+                type_name(text).map_or_else(|| json!({"description": text}), |name| json!({"type": name}))
+            }
             _ => json!({}),
         };
         self.note(place, "was not a schema object; it is one now");
@@ -164,7 +166,8 @@ impl Repairs {
 
     /// OpenAI and Gemini refuse an array without `items`.
     fn add_items(&mut self, place: &str, keywords: &mut Keywords) {
-        let is_array = |kind: &Value| kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&json!("array")));
+        let is_array =
+            |kind: &Value| kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&json!("array")));
         if keywords.get("type").is_some_and(is_array) && !keywords.contains_key("items") {
             keywords.insert("items".into(), json!({}));
             self.note(place, "is an array without `items`; any item is allowed");
@@ -198,8 +201,12 @@ impl Repairs {
             });
         }
         for (name, schema) in moved {
-            self.note(&name, "is not a name that this provider takes under `properties`; it is under `patternProperties`");
-            let escaped = |character| r"\^$.|?*+()[]{}".contains(character).then_some('\\').into_iter().chain([character]);
+            self.note(
+                &name,
+                "is not a name that this provider takes under `properties`; it is under `patternProperties`",
+            );
+            let escaped =
+                |character| r"\^$.|?*+()[]{}".contains(character).then_some('\\').into_iter().chain([character]);
             if let Some(patterns) = map_under(keywords, "patternProperties") {
                 patterns.insert(format!("^{}$", name.chars().flat_map(escaped).collect::<String>()), schema);
             }

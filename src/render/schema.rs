@@ -22,8 +22,17 @@ impl Holds {
     /// As JSON Schema 2020-12 has it.
     pub fn of(keyword: &str) -> Self {
         match keyword {
-            "items" | "additionalItems" | "unevaluatedItems" | "contains" | "additionalProperties"
-            | "unevaluatedProperties" | "propertyNames" | "not" | "if" | "then" | "else" => Self::Schema,
+            "items"
+            | "additionalItems"
+            | "unevaluatedItems"
+            | "contains"
+            | "additionalProperties"
+            | "unevaluatedProperties"
+            | "propertyNames"
+            | "not"
+            | "if"
+            | "then"
+            | "else" => Self::Schema,
             "allOf" | "anyOf" | "oneOf" | "prefixItems" => Self::SchemaList,
             "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions" => Self::SchemaMap,
             "title" | "description" | "format" | "pattern" | "$ref" | "$id" | "$comment" => Self::Text,

@@ -22,7 +22,10 @@ fn schema() -> impl Strategy<Value = Value> {
     ];
     let leaf = prop_oneof![prop::sample::select(odd), "\\PC{0,150}".prop_map(|text| json!({"description": text}))];
     leaf.prop_recursive(3, 12, 3, |inner| {
-        prop_oneof![object(inner.clone()), prop::collection::vec(inner, 0..3).prop_map(|branches| json!({"anyOf": branches}))]
+        prop_oneof![
+            object(inner.clone()),
+            prop::collection::vec(inner, 0..3).prop_map(|branches| json!({"anyOf": branches}))
+        ]
     })
 }
 
@@ -34,16 +37,19 @@ fn object(inner: impl Strategy<Value = Value>) -> impl Strategy<Value = Value> {
 
 fn tool() -> impl Strategy<Value = Tool> {
     let branches = prop::collection::vec(object(schema()), 1..3).prop_map(|branches| json!({"anyOf": branches}));
-    (prop::option::of("\\PC{0,40}|[ .\"/}]{0,9}"), prop_oneof![object(schema()), branches]).prop_map(|(description, schema)| {
-        Tool::parse(json!({"inputSchema": schema, "name": "a \"tool\"", "description": description})).unwrap()
-    })
+    (prop::option::of("\\PC{0,40}|[ .\"/}]{0,9}"), prop_oneof![object(schema()), branches]).prop_map(
+        |(description, schema)| {
+            Tool::parse(json!({"inputSchema": schema, "name": "a \"tool\"", "description": description})).unwrap()
+        },
+    )
 }
 
 /// Whether the tool takes each of a few arguments.
 fn verdicts(schema: &Value) -> Vec<bool> {
     let validator = jsonschema::draft202012::new(schema).unwrap();
     let values = [json!("a"), json!("z"), json!(1), json!([1]), json!({"a": "a"})];
-    let calls = values.iter().flat_map(|value| [json!({"a": value}), json!({"title": value, "b": value}), json!({"é": value})]);
+    let calls =
+        values.iter().flat_map(|value| [json!({"a": value}), json!({"title": value, "b": value}), json!({"é": value})]);
     calls.map(|arguments| validator.is_valid(&arguments)).collect()
 }
 

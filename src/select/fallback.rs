@@ -1,11 +1,18 @@
 //! `search_tools`, as the MCP front end lists it and as `fallback` offers it.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
+use crate::catalog::Tool;
+use crate::error::Result;
 use crate::limits;
+use crate::policy::{Effect, EffectSource};
+use crate::render::{Costs, Rendered, Style};
 
 /// No portable name can equal it, since those hold `__` or end in a hash.
 pub const SEARCH_TOOLS: &str = "search_tools";
+pub(super) const EFFECT: (Effect, EffectSource) = (Effect::Read, EffectSource::TrustedHint);
 
 /// Its MCP definition. `more` ends the description, and may say what the catalog holds.
 pub fn search_tools(more: &str) -> Value {
@@ -24,4 +31,10 @@ pub fn search_tools(more: &str) -> Value {
         },
         "annotations": {"readOnlyHint": true, "openWorldHint": false},
     })
+}
+
+/// It says nothing of the catalog, so that it never costs a host its prompt cache.
+pub(super) fn rendered(style: Style) -> Result<Rendered> {
+    static TOOL: LazyLock<(Result<Tool>, Costs)> = LazyLock::new(|| (Tool::parse(search_tools("")), Costs::default()));
+    TOOL.1.rendered(SEARCH_TOOLS, TOOL.0.as_ref().map_err(Clone::clone)?, style)
 }

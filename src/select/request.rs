@@ -81,7 +81,7 @@ impl SelectRequest {
     }
 
     /// Refuses what is missing, contradictory or past a limit, before any work is done.
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let invalid = |cause: &str| Err(Code::InvalidRequest.because(cause));
         let queries = self.queries.as_deref().unwrap_or_default();
         let has_messages = self.messages.as_ref().is_some_and(|messages| !messages.is_empty());
