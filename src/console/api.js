@@ -42,7 +42,10 @@ export async function send(method, path, { body, key = storedKey() } = {}) {
   });
   const answer = await response.json().catch(() => undefined);
   if (response.ok && answer !== undefined) return answer;
-  const { code, message } = answer?.error ?? { code: "unreadable", message: `Unreadable answer (HTTP ${response.status}).` };
+  const { code, message } = answer?.error ?? {
+    code: "unreadable",
+    message: `Unreadable answer (HTTP ${response.status}).`,
+  };
   throw new Failure(code, message);
 }
 

@@ -21,7 +21,8 @@ function line(side, text, other) {
   while (head + tail < shared && own.at(-1 - tail) === others.at(-1 - tail)) tail++;
   const stretch = (/** @type {number} */ from, /** @type {number} */ to) => own.slice(from, to).join("");
   const end = own.length - tail;
-  const marked = other === undefined ? text : [stretch(0, head), h("mark", {}, stretch(head, end)), stretch(end, own.length)];
+  const marked =
+    other === undefined ? text : [stretch(0, head), h("mark", {}, stretch(head, end)), stretch(end, own.length)];
   return h(side, {}, marked);
 }
 
@@ -29,7 +30,9 @@ function line(side, text, other) {
 export function diff(fields) {
   // Text is shown as written, and in quotes, so that it cannot pass for another kind of value.
   const spell = (/** @type {unknown} */ value) =>
-    value === undefined ? undefined : reveal(typeof value === "string" ? `"${value}"` : JSON.stringify(value, null, 2), INVISIBLE);
+    value === undefined
+      ? undefined
+      : reveal(typeof value === "string" ? `"${value}"` : JSON.stringify(value, null, 2), INVISIBLE);
   const drawField = (/** @type {FieldChange} */ { path, before, after }) => {
     const [was, is] = [before, after].map(spell);
     const label = h("span", "path", reveal(path, INVISIBLE) || "the whole definition");

@@ -51,13 +51,18 @@ export function fill(element, ...content) {
 export function refill(element, content) {
   const keyed = () => [...element.querySelectorAll("[data-key]")];
   const key = (/** @type {Element} */ node) => node.getAttribute("data-key");
-  const opened = new Set(keyed().filter((node) => node.hasAttribute("open")).map(key));
+  const opened = new Set(
+    keyed()
+      .filter((node) => node.hasAttribute("open"))
+      .map(key),
+  );
   const focused = element.contains(document.activeElement) && document.activeElement?.closest("[data-key]");
   fill(element, content);
   if (focused) element.focus({ preventScroll: true });
   for (const node of keyed()) {
     if (opened.has(key(node))) node.toggleAttribute("open", true);
-    if (focused && key(node) === key(focused)) /** @type {HTMLElement} */ (node.querySelector("summary") ?? node).focus({ preventScroll: true });
+    if (focused && key(node) === key(focused))
+      /** @type {HTMLElement} */ (node.querySelector("summary") ?? node).focus({ preventScroll: true });
   }
 }
 

@@ -25,12 +25,34 @@ import { failure, skeleton, toast } from "./widgets.js";
 /** @type {Map<string, Page>} By address. */
 const PAGES = new Map([
   ["#/", { name: "Playground", lead: "See which tools a request gets, and why.", draw: playground }],
-  ["#/servers", { name: "Servers", lead: "Where the tools come from. Servers in trouble are listed first.", right: "admin", draw: servers }],
+  [
+    "#/servers",
+    {
+      name: "Servers",
+      lead: "Where the tools come from. Servers in trouble are listed first.",
+      right: "admin",
+      draw: servers,
+    },
+  ],
   ["#/tools", { name: "Tools", lead: "Every tool that this key can be offered.", right: "select", draw: tools }],
   ["#/review", { name: "Review", lead: "What waits for your decision.", right: "admin", draw: review }],
-  ["#/changes", { name: "Changes", lead: "Tools that came, changed or went, newest first.", right: "select", draw: changes }],
-  ["#/audit", { name: "Audit", lead: "Who was offered what, and what was called, newest first.", right: "admin", draw: audit }],
-  ["#/advice", { name: "Advice", lead: "What to change so that search does better, for fewer tokens.", right: "select", draw: advice }],
+  [
+    "#/changes",
+    { name: "Changes", lead: "Tools that came, changed or went, newest first.", right: "select", draw: changes },
+  ],
+  [
+    "#/audit",
+    { name: "Audit", lead: "Who was offered what, and what was called, newest first.", right: "admin", draw: audit },
+  ],
+  [
+    "#/advice",
+    {
+      name: "Advice",
+      lead: "What to change so that search does better, for fewer tokens.",
+      right: "select",
+      draw: advice,
+    },
+  ],
 ]);
 /** @type {Page} */
 const KEY_PAGE = { name: "Key", lead: "The console can do what its key can do.", draw: key };
@@ -49,7 +71,10 @@ async function show() {
   const page = path === "#/key" ? KEY_PAGE : (PAGES.get(path) ?? [...PAGES.values()][0]);
   const heading = h("header", {}, h("h1", {}, page.name), h("p", "muted", page.lead));
   document.title = `${page.name} · toolscout`;
-  fill(part("pages"), [...PAGES].map(([href, each]) => h("a", { href, "aria-current": each === page && "page" }, each.name)));
+  fill(
+    part("pages"),
+    [...PAGES].map(([href, each]) => h("a", { href, "aria-current": each === page && "page" }, each.name)),
+  );
   fill(part("page"), heading, skeleton());
 
   const known = identity ?? (await identify().catch((/** @type {Error} */ error) => error));

@@ -151,7 +151,11 @@ export function section(heading, lead, ...content) {
 /** @param {Record<string, string | null | undefined>} values Empty ones are left out. */
 export function facts(values) {
   const given = Object.entries(values).filter(([, value]) => value);
-  return h("dl", "facts", given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl",
+    "facts",
+    given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }
 
 /** @param {string} text */

@@ -40,7 +40,10 @@ async function photograph(page, look) {
   for (const name of ["Servers", "Tools", "Review", "Changes", "Audit", "Advice"]) {
     await visit(page, name);
     if (name !== "Advice") await page.locator(".row > summary").first().press("Enter");
-    await page.locator(name === "Advice" ? ".card" : ".body").first().waitFor();
+    await page
+      .locator(name === "Advice" ? ".card" : ".body")
+      .first()
+      .waitFor();
     await settled(page);
     await save(name);
   }

@@ -27,7 +27,12 @@ export function launchBrowser() {
 export async function serve({ catalog, files = {} } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "toolscout-console-"));
   const write = (name, text) => writeFileSync(join(folder, name), text);
-  const env = { PATH: process.env.PATH, HOME: folder, TOOLSCOUT_DATA_DIR: join(folder, "data"), TOOLSCOUT_ADMIN_KEY: ADMIN_KEY };
+  const env = {
+    PATH: process.env.PATH,
+    HOME: folder,
+    TOOLSCOUT_DATA_DIR: join(folder, "data"),
+    TOOLSCOUT_ADMIN_KEY: ADMIN_KEY,
+  };
   const flags = catalog ? ["--catalog", catalog] : [];
   for (const [name, text] of Object.entries(files)) {
     write(name, text);
@@ -83,7 +88,8 @@ export async function openConsole(browser, service, options = {}) {
   page.on("dialog", (dialog) => faults.push(`a dialog: ${dialog.message()}`) && dialog.dismiss());
   page.on("console", (message) => {
     // Chromium also logs every refusal by the API.
-    if (message.type() === "error" && !message.text().startsWith("Failed to load resource")) faults.push(message.text());
+    if (message.type() === "error" && !message.text().startsWith("Failed to load resource"))
+      faults.push(message.text());
   });
   page.on("request", (request) => {
     if (!request.url().startsWith(service.url) || request.url().includes(ADMIN_KEY)) faults.push(request.url());

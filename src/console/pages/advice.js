@@ -29,14 +29,23 @@ export function advice({ onChange }) {
 function draw({ alike, alike_count, undescribed, undescribed_count, costliest, median_tokens }) {
   if (!costliest.length) return empty("No tools yet", "Advice appears once a server has listed its tools.");
   const cost = (/** @type {AdvisedTool} */ { name, tokens }) =>
-    h("div", "item line", toolLink(name), bar(tokens / costliest[0].tokens), h("span", "amount", count(tokens, "token")));
+    h(
+      "div",
+      "item line",
+      toolLink(name),
+      bar(tokens / costliest[0].tokens),
+      h("span", "amount", count(tokens, "token")),
+    );
   return [
     section(
       "Tools that search cannot tell apart",
       alike_count
         ? `${count(alike_count, "group")} described in the same words. Say what sets each tool apart, or hide the copies with a profile.`
         : "None. Each tool is described in its own words.",
-      folded("alike", alike.map((group) => links(group.tools, group.count))),
+      folded(
+        "alike",
+        alike.map((group) => links(group.tools, group.count)),
+      ),
     ),
     section(
       "Tools with no description",
@@ -64,7 +73,12 @@ function toolLink(name) {
  */
 function links(tools, total) {
   const more = total > tools.length && h("span", "muted", `and ${number(total - tools.length)} more`);
-  return h("div", "item chips", tools.map(({ name }) => toolLink(name)), more);
+  return h(
+    "div",
+    "item chips",
+    tools.map(({ name }) => toolLink(name)),
+    more,
+  );
 }
 
 /**

@@ -2,7 +2,20 @@
 
 import { get } from "../api.js";
 import { count, h, words } from "../dom.js";
-import { badge, button, choice, empty, facts, field, filters, link, moment, pagedList, row, title } from "../widgets.js";
+import {
+  badge,
+  button,
+  choice,
+  empty,
+  facts,
+  field,
+  filters,
+  link,
+  moment,
+  pagedList,
+  row,
+  title,
+} from "../widgets.js";
 
 /**
  * @typedef {object} AuditEntry Each action has further fields of its own.
@@ -34,11 +47,14 @@ export function audit({ parameters }) {
     const { entries, next } = await get("v1/audit", { ...wanted, selection_id, before, limit: 50 });
     return { items: entries, next };
   }
-  const list = pagedList(load, drawEntry, () => empty("No records", "Selections, calls, approvals and keys are recorded here."));
+  const list = pagedList(load, drawEntry, () =>
+    empty("No records", "Selections, calls, approvals and keys are recorded here."),
+  );
   const fields = [field("Key", key), field("User", user), field("Tool", tool), field("Action", action)];
   return [
     filters(list.restart, ...fields, button("Reload", list.restart)),
-    selection_id && h("p", {}, "Only selection ", h("code", {}, selection_id), " and its calls. ", link("Show all records", "audit")),
+    selection_id &&
+      h("p", {}, "Only selection ", h("code", {}, selection_id), " and its calls. ", link("Show all records", "audit")),
     list.element,
   ];
 }
@@ -48,8 +64,13 @@ function drawEntry(entry) {
   const { id, at, key, user, action, decision, selection_id } = entry;
   const subject = entry.tools
     ? entry.tools.join(", ") || "no tools"
-    : (entry.tool ?? entry.name ?? count(entry.records ?? 0, "record"));
-  const summary = [title(user ? `${key} for ${user}` : key, subject), decision && badge(decision), badge(action), moment(at)];
+    : (entry.tool ?? (entry.name && `the key ${entry.name}`) ?? count(entry.records ?? 0, "record"));
+  const summary = [
+    title(user ? `${key} for ${user}` : key, subject),
+    decision && badge(decision),
+    badge(action),
+    moment(at),
+  ];
   const values = Object.entries(entry).map(([name, value]) => [words(name), [value ?? []].flat().join(", ")]);
   return row(String(id), summary, () => [
     facts(Object.fromEntries(values)),

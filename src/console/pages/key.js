@@ -16,14 +16,28 @@ export function key({ identity }) {
   return h(
     "div",
     "card padded stack gate",
-    facts({ Name: identity.key, Rights: identity.rights.join(", "), Profile: identity.profile ?? "none: it sees every tool" }),
-    h("div", {}, button("Forget this key", () => storeKey(null))),
+    facts({
+      Name: identity.key,
+      Rights: identity.rights.join(", "),
+      Profile: identity.profile ?? "none: it sees every tool",
+    }),
+    h(
+      "div",
+      {},
+      button("Forget this key", () => storeKey(null)),
+    ),
   );
 }
 
 /** @param {string} reason */
 export function keyForm(reason) {
-  const input = h("input", { type: "password", required: true, autocomplete: "off", pattern: "[ -~]+", "data-primary": true });
+  const input = h("input", {
+    type: "password",
+    required: true,
+    autocomplete: "off",
+    pattern: "[ -~]+",
+    "data-primary": true,
+  });
   const refusal = h("div", { role: "alert" });
   async function submit() {
     const key = input.value.trim();
@@ -38,6 +52,10 @@ export function keyForm(reason) {
     h("p", {}, prose(reason)),
     h("div", "options", field("API key", input), h("button", "primary", "Use key")),
     refusal,
-    h("ul", {}, WAYS_TO_A_KEY.map((way) => h("li", {}, prose(way)))),
+    h(
+      "ul",
+      {},
+      WAYS_TO_A_KEY.map((way) => h("li", {}, prose(way))),
+    ),
   );
 }

@@ -78,7 +78,8 @@ function build(identity) {
 function answer(request) {
   /** @returns {Promise<Selection>} */
   const load = () => send("POST", SELECT, { body: { ...request, explain: true } });
-  return panel(load, (selection) => [...drawSelection(selection), h("div", "pair", whyNot(request), curl(request))]).element;
+  return panel(load, (selection) => [...drawSelection(selection), h("div", "pair", whyNot(request), curl(request))])
+    .element;
 }
 
 /** @param {object} request */

@@ -3,7 +3,20 @@
 import { send } from "../api.js";
 import { diff } from "../diff.js";
 import { count, h } from "../dom.js";
-import { badge, block, button, choice, empty, field, filters, pagedList, row, section, title, toast } from "../widgets.js";
+import {
+  badge,
+  block,
+  button,
+  choice,
+  empty,
+  field,
+  filters,
+  pagedList,
+  row,
+  section,
+  title,
+  toast,
+} from "../widgets.js";
 import { EFFECTS, toolPage } from "./tools.js";
 
 /**
@@ -19,7 +32,11 @@ export function review({ onChange }) {
   const held = pagedList(
     (offset) => toolPage("v1/held", offset),
     (/** @type {HeldTool} */ tool) => drawHeld(tool, () => approve(tool)),
-    () => empty("Nothing is held", "A tool lands here when its text looks like an attack, or its server is in hold_servers."),
+    () =>
+      empty(
+        "Nothing is held",
+        "A tool lands here when its text looks like an attack, or its server is in hold_servers.",
+      ),
   );
   /** @param {HeldTool} tool */
   async function approve({ name, fingerprint }) {
@@ -58,7 +75,10 @@ function drawConcern({ reason, field, excerpt }) {
 /** This list never changes by itself, so that what is approved is what was read. */
 function proposals() {
   const text = h("input", { type: "search", maxlength: 80, placeholder: "Words in a name or description" });
-  const proposed = choice(EFFECTS.filter((effect) => effect !== "unknown"), "any");
+  const proposed = choice(
+    EFFECTS.filter((effect) => effect !== "unknown"),
+    "any",
+  );
   /** @type {Map<string, string>} By name. A tool that was skipped stays skipped when the list is drawn again. */
   const corrections = new Map();
   const list = pagedList(
@@ -76,7 +96,12 @@ function proposals() {
   return section(
     "Proposed effects",
     "Guessed from each tool's name and hints. A tool approved as read can run without asking, until its definition changes.",
-    filters(list.restart, field("Filter", text), field("Proposed", proposed), button("Approve the effects shown", approve)),
+    filters(
+      list.restart,
+      field("Filter", text),
+      field("Proposed", proposed),
+      button("Approve the effects shown", approve),
+    ),
     list.element,
   );
 }

@@ -24,8 +24,8 @@ import { badge, bar, block, empty, prose, row, title, warning } from "../widgets
  * @property {WhyNot} [why_not]
  */
 
-/** Signals that moved a score by less than this are not drawn. */
-const NEGLIGIBLE = 0.005;
+/** Signals that show before the rest are unfolded. */
+const STRONG_SIGNALS = 5;
 
 /** @param {Selection} selection */
 export function drawSelection({ tools, tokens, degraded, did_not_fit }) {
@@ -36,7 +36,9 @@ export function drawSelection({ tools, tokens, degraded, did_not_fit }) {
     h("div", {}, h("strong", {}, value), h("span", "muted", label));
   const warnings = [...degraded, ...(did_not_fit ?? []).map(({ name }) => `\`${name}\` did not fit the token cap.`)];
   if (!tokens.catalog) {
-    return [empty("There are no tools to search", prose("Add servers with `toolscout servers import`, or pass `--config`."))];
+    return [
+      empty("There are no tools to search", prose("Add servers with `toolscout servers import`, or pass `--config`.")),
+    ];
   }
   return [
     ...warnings.map(warning),
@@ -75,7 +77,7 @@ function drawTool({ name, score, reason, effect, effect_source, tokens, definiti
     drawScore(score),
   ];
   return row(name, summary, () => [
-    drawEvidence(explain),
+    ...drawEvidence(explain),
     ...(repairs ?? []).map(warning),
     h("details", "more", h("summary", {}, "Definition"), block(JSON.stringify(definition, null, 2))),
   ]);
@@ -88,11 +90,23 @@ function drawScore(score) {
 
 /** @param {Evidence | null | undefined} evidence */
 function drawEvidence(evidence) {
-  const signals = Object.entries(evidence?.signals ?? {})
-    .filter(([, { contribution }]) => Math.abs(contribution) >= NEGLIGIBLE)
-    .sort(([, left], [, right]) => right.contribution - left.contribution);
-  const widest = Math.max(...signals.map(([, { contribution }]) => Math.abs(contribution)));
-  const rows = signals.map(([name, { value, contribution }]) =>
+  const signals = Object.entries(evidence?.signals ?? {}).map(([name, signal]) => ({ name, ...signal }));
+  signals.sort((left, right) => Math.abs(right.contribution) - Math.abs(left.contribution));
+  const widest = Math.abs(signals[0]?.contribution) || 1;
+  const [strong, weak] = [signals.slice(0, STRONG_SIGNALS), signals.slice(STRONG_SIGNALS)];
+  return [
+    strong.length > 0 && drawSignals(strong, widest),
+    weak.length > 0 &&
+      h("details", "more", h("summary", {}, count(weak.length, "weaker signal")), drawSignals(weak, widest)),
+  ];
+}
+
+/**
+ * @param {{name: string, value: number, contribution: number}[]} signals
+ * @param {number} widest The contribution that fills a bar.
+ */
+function drawSignals(signals, widest) {
+  const rows = signals.map(({ name, value, contribution }) =>
     h(
       "tr",
       {},
@@ -103,5 +117,5 @@ function drawEvidence(evidence) {
     ),
   );
   const head = h("tr", {}, h("th", {}, "Evidence"), h("th", {}, "Value"), h("th", { colspan: 2 }, "Contribution"));
-  return rows.length > 0 && h("table", "evidence", h("thead", {}, head), h("tbody", {}, rows));
+  return h("table", "evidence", h("thead", {}, head), h("tbody", {}, rows));
 }

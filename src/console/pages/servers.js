@@ -2,7 +2,22 @@
 
 import { get, poll, send } from "../api.js";
 import { count, h, words } from "../dom.js";
-import { badge, block, button, empty, facts, field, filters, link, pagedList, prose, row, title, toast, warning } from "../widgets.js";
+import {
+  badge,
+  block,
+  button,
+  empty,
+  facts,
+  field,
+  filters,
+  link,
+  pagedList,
+  prose,
+  row,
+  title,
+  toast,
+  warning,
+} from "../widgets.js";
 
 /**
  * @typedef {object} Server
@@ -62,7 +77,10 @@ export function servers({ signal }) {
   const drawEmpty = () =>
     filter.value
       ? empty("No server matches", "Try part of an id, or a state such as down.")
-      : empty("No servers yet", prose("`toolscout servers import` takes them from your host's config. They appear here at once."));
+      : empty(
+          "No servers yet",
+          prose("`toolscout servers import` takes them from your host's config. They appear here at once."),
+        );
   const list = pagedList(load, (server) => drawServer(server, refresh), drawEmpty);
   poll(list.refresh, signal);
   return [filters(list.restart, field("Filter", filter)), problems, list.element];

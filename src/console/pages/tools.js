@@ -16,7 +16,7 @@ import { badge, block, choice, empty, facts, field, filters, link, pagedList, pa
  * @property {string} fingerprint
  * @property {boolean} stale
  * @typedef {{reason: string, field: string, excerpt: string}} Concern
- * @typedef {Tool & {held: Concern[], definition: {description?: unknown}}} ToolDetail
+ * @typedef {Tool & {held: Concern[], definition: object}} ToolDetail
  */
 
 export const EFFECTS = ["read", "write", "destructive", "unknown"];
@@ -26,11 +26,16 @@ export function tools({ identity, parameters, onChange }) {
   const name = parameters.get("name");
   if (name) {
     const drawAlone = (/** @type {ToolDetail} */ tool) =>
-      h("div", "card padded stack", h("div", "line", drawSummary({ ...tool, description: "" })), drawDetail(tool));
+      h("div", "card padded stack", h("div", "line", drawSummary(tool)), drawDetail(tool));
     return [h("p", {}, link("← All tools", "tools")), panel(() => lookUp(name), drawAlone).element];
   }
 
-  const text = h("input", { type: "search", maxlength: 80, placeholder: "Words in a name or description", "data-primary": true });
+  const text = h("input", {
+    type: "search",
+    maxlength: 80,
+    placeholder: "Words in a name or description",
+    "data-primary": true,
+  });
   const [effect, profile] = [choice(EFFECTS, "any"), choice(identity.profiles, "any")];
   const server = parameters.get("server");
   const list = pagedList(
@@ -44,7 +49,12 @@ export function tools({ identity, parameters, onChange }) {
   );
   onChange(list.refresh);
   return [
-    filters(list.restart, field("Filter", text), field("Effect", effect), identity.profiles.length > 0 && field("Profile", profile)),
+    filters(
+      list.restart,
+      field("Filter", text),
+      field("Effect", effect),
+      identity.profiles.length > 0 && field("Profile", profile),
+    ),
     server && h("p", {}, "Only on ", h("code", {}, server), ". ", link("Show all servers", "tools")),
     list.element,
   ];
@@ -84,7 +94,6 @@ function drawSummary({ name, description, stale, effect, tokens }) {
 function drawDetail({ name, server, tool, effect_source, fingerprint, held, definition }) {
   return [
     held.length > 0 && h("div", "notice warn", h("p", {}, "This version is held. ", link("Review it", "review"))),
-    typeof definition.description === "string" && h("p", "description", definition.description),
     facts({ Server: server, "Name there": tool, "Source of its effect": words(effect_source), Version: fingerprint }),
     block(JSON.stringify(definition, null, 2)),
     h("p", {}, link("Changes to this tool", "changes", { name })),
