@@ -24,14 +24,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, options: &Options) -> Result<ExitCode> {
-    let (settings, store) = session::prepare(options)?;
-    if let Some(profile) = &arguments.profile {
-        settings.policy.profile(profile).map_err(|error| Code::InvalidInput.because(error))?;
-    }
     if let Some(host) = arguments.print_config {
         output::print(host.config(&launch(&arguments, options)?)?.trim_end())?;
         eprintln!("Add this to {}, and restart the host.", host.file());
         return Ok(ExitCode::SUCCESS);
+    }
+    let (settings, store) = session::prepare(options)?;
+    if let Some(profile) = &arguments.profile {
+        settings.policy.profile(profile).map_err(|error| Code::InvalidInput.because(error))?;
     }
     let caller = Caller::local(arguments.profile.as_deref());
     session::run_service(Engine::start(settings, store, Duty::Search)?, async |engine, stopping| {
