@@ -8,13 +8,14 @@ use jsonschema::{ValidationError, Validator};
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::references;
 use crate::catalog::{Fingerprint, Tool};
 use crate::error::{Code, Result};
 use crate::index::Entry;
 
 /// Far more tools than are in use at one time. A full cache starts again.
 const CACHED_VALIDATORS: usize = 2048;
-/// Nested references can make a small schema take exponential time.
+/// A costly `pattern` on a long text, say, must not hold a call up for good.
 const LONGEST_CHECK: Duration = Duration::from_secs(5);
 const REPORTED_PROBLEMS: usize = 8;
 const PROBLEM_BYTES: usize = 400;
@@ -60,9 +61,10 @@ impl Validators {
         }
         // Models and servers disagree too often on what a `format` allows.
         let options = jsonschema::options().offline().should_validate_formats(false);
-        let validator = options.build(&input_schema(&entry.tool)).ok().map(Arc::new);
+        let schema = Some(input_schema(&entry.tool)).filter(references::are_bounded);
+        let validator = schema.and_then(|schema| options.build(&schema).ok()).map(Arc::new);
         if validator.is_none() {
-            tracing::warn!(tool = &*entry.name, "the schema is invalid or not self-contained; the server checks calls");
+            tracing::warn!(tool = &*entry.name, "the schema or its references cannot be used; the server checks calls");
         }
         self.remember(&entry.tool, validator.clone());
         validator

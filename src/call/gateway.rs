@@ -94,7 +94,11 @@ pub fn search_result(selection: &Selection, view: Option<&View>) -> CallToolResu
         found
     });
     let mut answer = json!({"tools": tools.collect::<Value>()});
-    if selection.tools.is_empty() {
+    if !selection.did_not_fit.is_empty() {
+        let names: Vec<_> = selection.did_not_fit.iter().map(|tool| tool.name.as_str()).collect();
+        answer["note"] =
+            format!("No room for {}. To see one, search for its name with k = 1.", names.join(", ")).into();
+    } else if selection.tools.is_empty() {
         answer["note"] = "No tool matches. Try other words, or go on without a tool.".into();
     }
     if !selection.degraded.is_empty() {

@@ -8,6 +8,7 @@ mod arguments;
 pub mod gateway;
 mod overview;
 mod question;
+mod references;
 mod round;
 mod rules;
 mod tickets;

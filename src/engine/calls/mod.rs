@@ -24,6 +24,9 @@ const ROUNDS: u32 = 16;
 /// The pause, times the round's number, before asking again a server that only wants time.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
+/// Hosts cut off or refuse a tool's result at about 25,000 tokens.
+const SEARCH_TOKENS: usize = 20_000;
+
 /// A tool to run.
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -132,7 +135,8 @@ impl Engine {
         if query.trim().is_empty() {
             return Err(Code::InvalidArguments.because("`query` is empty; say what you want to do"));
         }
-        let request = SelectRequest { k, skip_pinned: true, user: call.user.clone(), ..SelectRequest::new(query) };
+        let (max_tokens, user) = ((k != Some(1)).then_some(SEARCH_TOKENS), call.user.clone());
+        let request = SelectRequest { k, max_tokens, skip_pinned: true, user, ..SelectRequest::new(query) };
         let (caller, lists_gateway) = (caller.clone(), call.channel != Channel::Token);
         self.query(move |engine| {
             let mut selection = engine.select(&caller, &request)?;

@@ -95,7 +95,7 @@ fn the_audit_trail_ties_each_decision_to_its_search_and_its_person() {
     service.post("/v1/call", confirmed).error(403, "forbidden");
 
     let trail = wait_for("the audit trail", || {
-        service.get("/v1/audit").ok()["records"].as_array().filter(|records| records.len() == 4).cloned()
+        service.get("/v1/audit").ok()["entries"].as_array().filter(|records| records.len() == 4).cloned()
     });
     let [replayed, confirmed, asked, search] = &trail[..] else { unreachable!() };
     assert_eq!(

@@ -41,7 +41,7 @@ fn a_rest_host_can_pass_on_whatever_its_model_calls() {
 fn arguments_that_do_not_fit_are_refused_with_what_to_change() {
     let schema = json!({
         "type": "object",
-        "properties": {"title": {"type": "string"}, "rows": {"type": "array", "items": {"$ref": "#/$defs/size"}}},
+        "properties": {"title": {"type": "string"}, "part": {"$ref": "#"}, "rows": {"type": "array", "items": {"$ref": "#/$defs/size"}}},
         "$defs": {"size": {"enum": ["small", "large"]}},
         "required": ["title"],
         "additionalProperties": false,
@@ -67,17 +67,26 @@ fn arguments_that_do_not_fit_are_refused_with_what_to_change() {
 fn a_schema_that_cannot_be_used_is_left_to_its_server_and_nothing_is_fetched() {
     let elsewhere = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let remote = json!({"$ref": format!("http://{}/schema.json", elsewhere.local_addr().unwrap())});
-    let mock = Mock::start(HANDSHAKE, &[]).with(|state| {
-        state.tools = vec![
-            with_schema("remote", json!({"type": "object", "properties": {"a": remote}})),
-            with_schema("invalid", json!({"type": "object", "properties": {"a": {"type": "int", "required": true}}})),
-        ];
-    });
-    let sandbox = Sandbox::new();
+    let chain = |links: usize, branches: usize| {
+        let link = |next| json!({"anyOf": vec![json!({"$ref": format!("#/$defs/{next}")}); branches]});
+        let mut definitions: Map<_, _> = (0..links).map(|place| (place.to_string(), link(place + 1))).collect();
+        definitions.insert(links.to_string(), json!({"type": "string"}));
+        json!({"properties": {"a": link(0)}, "$defs": definitions})
+    };
+    let schemas = [
+        ("remote", json!({"properties": {"a": remote}})),
+        ("invalid", json!({"properties": {"a": {"type": "int", "required": true}}})),
+        ("endless", json!({"allOf": [{"$ref": "#"}]})),
+        ("long", chain(15_000, 1)),
+        ("doubling", chain(35, 2)),
+    ];
+    let tools = schemas.iter().map(|(name, schema)| with_schema(name, schema.clone())).collect();
+    let (mock, sandbox) = (Mock::start(HANDSHAKE, &[]).with(|state| state.tools = tools), Sandbox::new());
     let service = serve(&sandbox, &mock, "");
-    for name in ["m__remote", "m__invalid"] {
-        service.post("/v1/call", json!({"name": name, "arguments": {"a": 1}})).ok();
+    for (name, _) in schemas {
+        service.post("/v1/call", json!({"name": format!("m__{name}"), "arguments": {"a": 1}})).ok();
     }
+    assert!(!service.log().contains("too long"), "{}", service.log());
     elsewhere.set_nonblocking(true).unwrap();
     assert!(elsewhere.accept().is_err());
 }
