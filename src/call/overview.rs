@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::index::Snapshot;
 use crate::policy::Scope;
-use crate::{render, text};
+use crate::{render, review, text};
 
 const SHOWN_TOPICS: usize = 24;
 const SERVER_ID_BYTES: usize = 32;
@@ -79,7 +79,9 @@ fn most_common<'a>(counts: &BTreeMap<&'a str, usize>) -> impl Iterator<Item = &'
 }
 
 fn is_plain(id: &str) -> bool {
-    id.len() <= SERVER_ID_BYTES && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.@/".contains(&byte))
+    id.len() <= SERVER_ID_BYTES
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.@/".contains(&byte))
+        && !review::is_suspect(&text::words(id).join(" "))
 }
 
 fn sentence(opening: &str, mut names: Vec<&str>, ending: &str) -> Option<String> {

@@ -184,7 +184,7 @@ impl Round<'_> {
     /// All that a confirmation is good for: who calls for whom, which version of which tool, and the arguments.
     fn identity(&self, entry: &Entry) -> Fingerprint {
         let (caller, call, version) = (self.caller, self.call, entry.tool.fingerprint().to_string());
-        let mut parts = json!([caller.name(), caller.profile(), call.user, entry.server, version, call.arguments]);
+        let mut parts = json!([caller.identity(), call.user, entry.server, version, call.arguments]);
         parts.sort_all_objects();
         Fingerprint::of(parts.to_string())
     }

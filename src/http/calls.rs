@@ -94,7 +94,7 @@ impl Endpoint {
             sessions.session_config.keep_alive = Some(SESSION_IDLE_TIME);
             Arc::new(sessions)
         };
-        self.sessions.lock().entry(caller.name().into()).or_insert_with(open).clone()
+        self.sessions.lock().entry(caller.identity()).or_insert_with(open).clone()
     }
 }
 
