@@ -155,13 +155,16 @@ pub fn is_event_stream(response: &Response) -> bool {
 
 pub async fn read_body(mut response: Response) -> Result<Vec<u8>, Failure> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > MESSAGE_BYTES {
-            return Err(message::too_large());
+    loop {
+        match response.chunk().await {
+            Ok(Some(chunk)) if body.len() + chunk.len() > MESSAGE_BYTES => return Err(message::too_large()),
+            Ok(Some(chunk)) => body.extend_from_slice(&chunk),
+            Ok(None) => return Ok(body),
+            // Simple servers end a body by hanging up, which TLS reports as an error. JSON shows when it is whole.
+            Err(_) if serde_json::from_slice::<serde::de::IgnoredAny>(&body).is_ok() => return Ok(body),
+            Err(error) => return Err(error.into()),
         }
-        body.extend_from_slice(&chunk);
     }
-    Ok(body)
 }
 
 /// The events of a response, with each message prepared for rmcp and in an event of its own.

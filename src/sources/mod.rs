@@ -147,11 +147,13 @@ impl Sources {
 
     fn upstream(&self, id: &str) -> Result<(&Arc<Source>, Arc<Upstream>)> {
         let mut sources = self.shared.sources.iter();
-        sources.find_map(|source| Some((source, source.declared.borrow().upstreams.get(id)?.clone()))).ok_or_else(|| {
-            Code::UnknownServer.because(format!(
-                "no server {id:?} has a command or a URL; a plain list of tools can be searched, but not called or refreshed"
-            ))
-        })
+        sources.find_map(|source| Some((source, source.declared.borrow().upstreams.get(id)?.clone()))).ok_or_else(
+            || {
+                Code::UnknownServer.because(format!(
+                    "no server {id:?} has a command or a URL to reach it by; check the id, or add the server with one"
+                ))
+            },
+        )
     }
 
     /// Stops crawling and ends every child.

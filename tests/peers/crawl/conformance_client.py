@@ -24,11 +24,15 @@ def client_options() -> list[str]:
 
 def calls(tools: list[Json]) -> list[Json]:
     if "toolCalls" in CONTEXT:
-        return list(CONTEXT["toolCalls"])
+        # A null that the schema forbids would be refused before it is sent, so the argument is left out instead.
+        return [
+            step | {"arguments": {name: value for name, value in step["arguments"].items() if value is not None}}
+            for step in CONTEXT["toolCalls"]
+        ]
     examples = {"number": 2, "string": "text", "object": tools[0]["inputSchema"] if tools else {}}
 
     def arguments(schema: Json) -> Json:
-        return {name: examples[schema["properties"][name]["type"]] for name in schema.get("required", [])}
+        return {name: examples[schema["properties"][name].get("type", "object")] for name in schema.get("required", [])}
 
     return [{"name": tool["name"], "arguments": arguments(tool["inputSchema"])} for tool in tools]
 
