@@ -182,8 +182,10 @@ impl Wire {
         };
         match &self.probe {
             Probe::Abandoned(id) if answered == Some(id) => {
-                let is_modern = matches!(&message, JsonRpcMessage::Response(response) if matches!(response.result, ServerResult::DiscoverResult(_)));
-                self.session.discovered_late.store(is_modern, Ordering::Relaxed);
+                if let JsonRpcMessage::Response(response) = &message {
+                    let is_modern = matches!(response.result, ServerResult::DiscoverResult(_));
+                    self.session.discovered_late.store(is_modern, Ordering::Relaxed);
+                }
                 None
             }
             _ => {

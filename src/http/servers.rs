@@ -46,7 +46,8 @@ struct Registration {
 }
 
 /// Every server with its state.
-#[utoipa::path(get, path = "/v1/servers", responses((status = OK, body = ServersReport), (status = "default", body = Failure)))]
+#[utoipa::path(get, path = "/v1/servers",
+    responses((status = OK, body = ServersReport), (status = "default", body = Failure)))]
 async fn list_servers(
     State(engine): State<Engine>,
     Extension(caller): Extension<Caller>,
@@ -55,7 +56,8 @@ async fn list_servers(
 }
 
 /// One server with its state.
-#[utoipa::path(get, path = "/v1/servers/{id}", params(("id" = String, Path, description = "Any text, percent-encoded")),
+#[utoipa::path(get, path = "/v1/servers/{id}",
+    params(("id" = String, Path, description = "Any text, percent-encoded")),
     responses((status = OK, body = ServerStatus), (status = "default", body = Failure)))]
 async fn show_server(
     State(engine): State<Engine>,
@@ -66,7 +68,8 @@ async fn show_server(
 }
 
 /// Registers or replaces a server. The tools of a list, or of a server that answers in time, are searchable on return.
-#[utoipa::path(put, path = "/v1/servers/{id}", params(("id" = String, Path, description = "Any text, percent-encoded")),
+#[utoipa::path(put, path = "/v1/servers/{id}",
+    params(("id" = String, Path, description = "Any text, percent-encoded")),
     request_body = Registration, responses((status = OK, body = ServerStatus), (status = "default", body = Failure)))]
 async fn put_server(
     State(engine): State<Engine>,
@@ -92,7 +95,8 @@ async fn put_server(
 }
 
 /// Removes a registered server and its tools.
-#[utoipa::path(delete, path = "/v1/servers/{id}", params(("id" = String, Path, description = "Any text, percent-encoded")),
+#[utoipa::path(delete, path = "/v1/servers/{id}",
+    params(("id" = String, Path, description = "Any text, percent-encoded")),
     responses((status = NO_CONTENT), (status = "default", body = Failure)))]
 async fn delete_server(
     State(engine): State<Engine>,
@@ -103,7 +107,8 @@ async fn delete_server(
 }
 
 /// Lists a server anew, and answers when that has succeeded or failed.
-#[utoipa::path(post, path = "/v1/servers/{id}/refresh", params(("id" = String, Path, description = "Any text, percent-encoded")),
+#[utoipa::path(post, path = "/v1/servers/{id}/refresh",
+    params(("id" = String, Path, description = "Any text, percent-encoded")),
     responses((status = OK, body = ServerStatus), (status = "default", body = Failure)))]
 async fn refresh_server(
     State(engine): State<Engine>,

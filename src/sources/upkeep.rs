@@ -52,7 +52,7 @@ impl Sources {
         }
     }
 
-    /// Reads the health records after each write, until the wait that `still_needs` asks for is over, or it asks for none.
+    /// Reads the health records after each write, for as long as `still_needs` asks to wait.
     async fn wait_for_health(
         &self,
         start: Instant,

@@ -6,9 +6,9 @@ use crate::engine::{OAuthClient, Protocol, Remote, ServerSpec, Stdio, Transport}
 use crate::error::{Code, Result};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  toolscout servers add docs https://example.com/mcp\n  toolscout servers add git -- uvx mcp-server-git"
-)]
+#[command(after_help = "Examples:
+  toolscout servers add docs https://example.com/mcp
+  toolscout servers add git -- uvx mcp-server-git")]
 pub struct Arguments {
     /// The id that its tools are listed under
     id: String,

@@ -48,14 +48,15 @@ fn start(entries: Value, settings: &[(&str, &str)]) -> (Sandbox, Service) {
 
 /// A mock with these tools for each era and transport, with an id for it and its config entry.
 fn every_kind(tools: &[&str]) -> Vec<(&'static str, Mock, Value)> {
-    let kinds: [(_, _, fn(&Mock) -> Value); 5] = [
+    type Entry = fn(&Mock) -> Value;
+    let kinds: [(_, _, Entry); 5] = [
         ("oldpipe", HANDSHAKE, Mock::stdio),
         ("newpipe", STATELESS, Mock::stdio),
         ("oldweb", HANDSHAKE, Mock::http),
         ("newweb", STATELESS, Mock::http),
         ("events", "2024-11-05", Mock::sse),
     ];
-    let start = |(id, revision, entry): (_, _, fn(&Mock) -> Value)| {
+    let start = |(id, revision, entry): (_, _, Entry)| {
         let mock = Mock::start(revision, tools);
         (id, mock.clone(), entry(&mock))
     };

@@ -74,7 +74,10 @@ fn unknown_fields_are_kept_and_a_bad_tool_fails_alone() {
 
 #[test]
 fn a_tool_with_an_invalid_header_annotation_is_left_out() {
-    let annotated = |name, header| json!({"name": name, "inputSchema": {"properties": {"region": {"type": "string", "x-mcp-header": header}}}});
+    let annotated = |name, header| {
+        let region = json!({"type": "string", "x-mcp-header": header});
+        json!({"name": name, "inputSchema": {"properties": {"region": region}}})
+    };
     let mock = Mock::start(STATELESS, &[]);
     mock.set_tools(vec![annotated("valid", "Region"), annotated("spaced", "a b"), tool("plain", "says x-mcp-header")]);
     let (_sandbox, service) = start(json!({"headers": mock.http()}), &[]);

@@ -37,9 +37,12 @@ pub fn replies(inner: &Arc<Inner>, request: Value) -> Replies {
         (_, Fault::Hang) => return stream::pending().boxed(),
         (_, Fault::Fail(message)) => Err((-32603, message)),
         ("server/discover", Fault::QuitOnProbe) => return stream::iter([HANG_UP]).boxed(),
-        ("server/discover", _) if is_stateless => Ok(
-            json!({"supportedVersions": [STATELESS], "capabilities": capabilities, "ttlMs": 0, "cacheScope": "private"}),
-        ),
+        ("server/discover", _) if is_stateless => Ok(json!({
+            "supportedVersions": [STATELESS],
+            "capabilities": capabilities,
+            "ttlMs": 0,
+            "cacheScope": "private",
+        })),
         ("initialize", _) if !is_stateless => Ok(json!({
             "protocolVersion": state.revision,
             "capabilities": capabilities,
