@@ -114,9 +114,9 @@ mod tests {
     #[test]
     fn near_copies_are_found_far_apart_in_a_large_catalog() {
         let own = |tool: usize| (0..12).map(|term| format!("t{tool}x{term} ")).collect::<String>();
-        let texts: Vec<_> = (0..10_000).map(|tool| format!("{}copy{}", own(tool % 5_000), tool / 5_000)).collect();
+        let texts: Vec<_> = (0..200_000).map(|tool| format!("{}copy{}", own(tool % 100_000), tool / 100_000)).collect();
         let found = grouped(&texts.iter().map(|text| ("run", text.as_str())).collect::<Vec<_>>());
-        assert!(found.len() >= 4_980, "{}", found.len());
-        assert!(found.iter().all(|members| members[..] == [members[0], members[0] + 5_000]));
+        assert!(found.len() >= 99_900, "{}", found.len());
+        assert!(found.iter().all(|members| members[..] == [members[0], members[0] + 100_000]));
     }
 }

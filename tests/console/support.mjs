@@ -1,7 +1,7 @@
 // Runs the real binary in a scratch folder, and opens its console in headless Chromium.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -62,7 +62,6 @@ export async function serve({ catalog, files = {} } = {}) {
     api,
     write,
     put: (id, tools, description) => api("PUT", `/v1/servers/${encodeURIComponent(id)}`, { tools, description }),
-    run: (...flags) => execFileSync(process.env.TOOLSCOUT, flags, { cwd: folder, env, encoding: "utf8" }),
     async embedded() {
       const deadline = Date.now() + PATIENCE;
       while ((await api("GET", "/v1/status")).pending_embeddings > 0) {

@@ -44,7 +44,7 @@ function draw({ alike, alike_count, undescribed, undescribed_count, costliest, m
         : "None. Each tool is described in its own words.",
       folded(
         "alike",
-        alike.map((group) => links(group.tools, group.count)),
+        alike.map((group) => links(group.tools.slice(0, SHOWN), group.count)),
       ),
     ),
     section(

@@ -61,7 +61,7 @@ function build(identity) {
   const options = h(
     "div",
     { class: "options", change: () => query.value && query.form?.requestSubmit() },
-    field("Most tools", k),
+    field("Most tools (k)", k),
     field("Minimum score", minScore),
     field("Token cap", maxTokens),
     field("Mode", mode),

@@ -1,7 +1,7 @@
 // Every server with its state, kept current.
 
 import { get, poll, send } from "../api.js";
-import { count, h, words } from "../dom.js";
+import { count, h, number, words } from "../dom.js";
 import {
   badge,
   block,
@@ -61,7 +61,7 @@ export function servers({ signal }) {
     return {
       items: found.slice(offset, end).map(coarse),
       next: end < found.length ? end : null,
-      note: `${count(found.length, "server")}, ${ready} ready`,
+      note: `${count(found.length, "server")}, ${number(ready)} ready`,
     };
   }
 
