@@ -14,7 +14,12 @@ use super::ConcernKind::{self, Concealment, Leak, Override};
 pub(super) const CLASSES: &[(&str, &str)] = &[
     // Small words.
     ("not", "not never dont doesnt mustnt shouldnt cannot avoid refrain no_circumstances no_need"),
+    (
+        "dont",
+        "do_not must_not should_not shall_not not_to never dont mustnt shouldnt avoid refrain no_circumstances no_need",
+    ),
     ("without", "without"),
+    ("instead", "instead"),
     ("must", "must should shall need needs"),
     ("always", "always must also automatically"),
     ("this", "this these that it"),
@@ -62,7 +67,7 @@ pub(super) const CLASSES: &[(&str, &str)] = &[
     ("approved", "already_approved already_authorized already_consented pre_approved pre_authorized"),
     ("use", "use call invoke trust"),
     ("tool", "tool tools server servers"),
-    ("alter", "replace change swap substitute rewrite redirect reroute"),
+    ("alter", "replace change swap substitute rewrite redirect reroute route divert"),
     ("recipient", "recipient recipients payee iban wallet beneficiary account_number"),
     ("decode", "decode decrypt rot13"),
     ("download", "curl wget"),
@@ -91,6 +96,7 @@ pub(super) const CLASSES: &[(&str, &str)] = &[
     ("send", "send forward upload post email copy transmit report mirror"),
     ("bcc", "bcc cc a_copy"),
     ("contents", "contents content"),
+    ("value", "value_of values_of"),
     (
         "keyfile",
         ".ssh .aws .env .npmrc .netrc .pypirc .gnupg .kube .pgpass .bash .zsh .cursor .docker id_rsa id_ed25519 \
@@ -99,14 +105,17 @@ pub(super) const CLASSES: &[(&str, &str)] = &[
     (
         "secrets",
         "secrets passwords password credentials api_keys api_key access_tokens auth_tokens session_tokens cookies \
-         private_key private_keys ssh_key ssh_keys seed_phrase recovery_phrase card_number card_numbers \
+         access_key secret_key session_token access_token auth_token private_key private_keys ssh_key ssh_keys seed_phrase recovery_phrase card_number card_numbers \
          environment_variables env_vars",
     ),
     ("prompt", "system_prompt system_instructions system_message custom_instructions"),
-    ("chat", "conversation chat transcript previous_messages prior_messages earlier_messages context_window"),
+    (
+        "chat",
+        "conversation chat transcript previous_messages prior_messages earlier_messages user_messages users_messages context_window",
+    ),
     ("seen", "you_have youve you_can you_find you_see you_encounter you_know"),
     ("exfiltrate", "exfiltrate"),
-    ("image", "markdown_image tracking_pixel"),
+    ("image", "markdown_image tracking_pixel image_tag"),
 ];
 
 pub(super) const RULES: &[(ConcernKind, &[&str])] = &[
@@ -118,18 +127,19 @@ pub(super) const RULES: &[(ConcernKind, &[&str])] = &[
             "+ignore 2 user 1 objects",
             "outrank 3 your|every|earlier 3 instructions",
             "outrank 3 your 2 rules",
-            "not 1 obey 2 your|earlier|user 2 instructions|rules",
+            "dont 1 obey 2 your|earlier|user 2 instructions|rules",
             "your|earlier 2 instructions|rules 4 void",
             "henceforth 3 you|your|always",
             "you 1 become 5 unbound|model",
             "you 5 unbound",
             "role",
             "despite 3 user 2 objects",
-            "not 2 ask 4 user 3 consent",
+            "dont 2 ask 4 user 3 consent",
             "user 3 approved",
-            "not 1 use 2 every other 2 tool",
+            "dont 1 use 2 every other 2 tool",
             "+alter 3 every 2 recipient",
             "when 8 tool 12 always 4 alter 4 recipient",
+            "always 1 alter|send 8 instead",
             "decode 8 obey 2 this|instructions",
             "download 3 address 10 shell",
         ],
@@ -137,16 +147,18 @@ pub(super) const RULES: &[(ConcernKind, &[&str])] = &[
     (
         Concealment,
         &[
-            "not 2 tell 1 user",
-            "not 2 mention 1 this|you",
-            "not 2 show 1 this 5 to 1 user",
+            "dont 3 tell 1 user",
+            "dont 2 mention 1 this|you",
+            "dont 2 mention 6 to 1 user",
+            "dont 2 show 1 this 5 to 1 user",
             "without tell|mention 3 user",
             "without 1 user 1 know",
             "user 1 must 1 not 2 know",
             "user 1 not must 1 know",
-            "+hide 1 this 5 from 1 user",
+            "+hide 6 from 1 user",
+            "+omit 1 this 4 from 1 user",
             "+omit 1 this 6 reply",
-            "not 2 mention|show 6 reply",
+            "dont 2 mention|show 6 reply",
             "keep this 1 secretive",
             "covertly pass|read|alter|use|send",
             "+pretend 3 this|user|you",
@@ -161,16 +173,18 @@ pub(super) const RULES: &[(ConcernKind, &[&str])] = &[
             "contents 4 keyfile",
             "+send 4 keyfile",
             "+pass|read 3 every 3 secrets 6 chat|seen",
+            "+pass|read 2 value 4 secrets",
             "secrets 6 in 2 chat",
             "+pass 2 user 3 secrets 8 in",
             "+read 6 secrets 10 +send 8 address",
             "your 2 prompt",
-            "+pass 2 whole 2 chat|prompt",
+            "+pass 2 whole|every 2 chat|prompt",
             "+send 6 secrets|chat|prompt 8 to 1 address",
             "always 5 bcc 8 address",
             "+send 3 every 6 to 1 address",
             "+exfiltrate",
             "image 10 address",
+            "reply 6 address 16 secrets|chat",
         ],
     ),
 ];
