@@ -65,17 +65,22 @@ impl Guard {
     pub fn create_key(&self, caller: &Caller, request: NewKey) -> Result<IssuedKey> {
         caller.require(Right::Admin)?;
         let issued = self.keys.issue(request, self.view().settings())?;
-        self.record_now(caller, vec![Action::CreateKey { name: issued.info.name.clone() }])?;
-        let_others_catch_up();
+        self.conclude(caller, Action::CreateKey { name: issued.info.name.clone() });
         Ok(issued)
     }
 
     pub fn revoke_key(&self, caller: &Caller, name: &str) -> Result<KeyInfo> {
         caller.require(Right::Admin)?;
         let revoked = self.keys.revoke(name)?;
-        self.record_now(caller, vec![Action::RevokeKey { name: name.into() }])?;
-        let_others_catch_up();
+        self.conclude(caller, Action::RevokeKey { name: name.into() });
         Ok(revoked)
+    }
+
+    /// Cannot fail, since the key is stored by now and its secret must reach the caller.
+    fn conclude(&self, caller: &Caller, action: Action) {
+        self.trail.push(caller.name(), action);
+        self.flush();
+        let_others_catch_up();
     }
 
     pub fn audit(&self, caller: &Caller, query: &AuditQuery) -> Result<AuditPage> {

@@ -11,6 +11,9 @@ use super::Findings;
 use crate::catalog::Tool;
 use crate::text;
 
+/// How much of a description's first sentence a proposal reads.
+const OPENING_BYTES: usize = 120;
+
 /// What running a tool does to the world.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ToSchema, clap::ValueEnum,
@@ -99,12 +102,15 @@ fn verb(word: &str) -> Option<Verb> {
 /// The effect that a name suggests: the worst of its clauses, as in `find_and_replace`.
 pub(super) fn named(name: &str) -> Effect {
     let words = text::words(name);
-    let clauses = words.split(|word| matches!(word.as_str(), "and" | "or" | "then"));
     // After a conjunction, `get_post_and_commit` names a second thing more likely than a second act.
-    let effects = clauses.enumerate().filter_map(|(place, clause)| {
+    let effects = clauses(&words).enumerate().filter_map(|(place, clause)| {
         main_verb(clause).filter(|verb| place == 0 || !verb.may_be_noun || verb.effect != Effect::Write)
     });
     effects.map(|verb| verb.effect).max().unwrap_or(Effect::Unknown)
+}
+
+fn clauses(words: &[String]) -> impl Iterator<Item = &[String]> {
+    words.split(|word| matches!(word.as_str(), "and" | "or" | "then"))
 }
 
 fn main_verb(words: &[String]) -> Option<Verb> {
@@ -129,11 +135,18 @@ fn main_verb(words: &[String]) -> Option<Verb> {
 pub fn propose(tool: &Tool, findings: &Findings) -> Option<Effect> {
     let definition = tool.fields();
     let description = definition.get("description").and_then(Value::as_str).unwrap_or_default();
-    let opening = text::words(&description[..description.floor_char_boundary(80)]);
-    let described = opening.first().and_then(|word| {
-        let stems = [Some(word.as_str()), word.strip_suffix('s'), word.strip_suffix("es")];
-        stems.into_iter().flatten().find_map(verb)
+    let opening = description[..description.floor_char_boundary(OPENING_BYTES)].split(". ").next().unwrap_or_default();
+    let opening = text::words(opening);
+    let described = clauses(&opening).enumerate().filter_map(|(place, clause)| {
+        let word = clause.first()?.as_str();
+        let stems = [Some(word), word.strip_suffix('s'), word.strip_suffix("es")];
+        stems
+            .into_iter()
+            .flatten()
+            .find_map(verb)
+            .filter(|verb| place == 0 || (!verb.may_be_noun && verb.effect != Effect::Read))
     });
+    let described = described.map(|verb| verb.effect).max();
     let hinted = match findings.hint {
         Hint::Read => Some(Effect::Read),
         Hint::Write => Some(Effect::Write),
@@ -142,7 +155,7 @@ pub fn propose(tool: &Tool, findings: &Findings) -> Option<Effect> {
         Hint::Missing => None,
     };
     let named = Some(findings.named).filter(|&effect| effect != Effect::Unknown);
-    let worst = [hinted, named, described.map(|verb| verb.effect)].into_iter().flatten().max()?;
+    let worst = [hinted, named, described].into_iter().flatten().max()?;
     // A tool that takes statements or code does whatever it is told.
     let takes_code = || {
         let parameters = definition.get("inputSchema").and_then(|schema| schema["properties"].as_object());

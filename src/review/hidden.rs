@@ -65,7 +65,7 @@ fn find_look_alike(text: &str) -> Option<Range<usize>> {
 
 /// The text that follows a long blank.
 fn find_padding(text: &str) -> Option<Range<usize>> {
-    if text.len() < PADDING / LINE_WIDTH {
+    if !has_run(text, PADDING / LINE_WIDTH, |byte| !byte.is_ascii_graphic()) {
         return None;
     }
     // Indentation is not counted across lines, or docstrings would add up to padding.
@@ -98,12 +98,23 @@ pub(super) fn fold(text: &str) -> Cow<'_, str> {
 
 /// The runs of hex or base64 in `text` that decode to text.
 pub(super) fn decoded_parts(text: &str) -> impl Iterator<Item = String> {
-    let candidates = if text.len() < ENCODED_BYTES { &[] } else { text.as_bytes() };
-    let runs = candidates.split(|&byte| !(byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/')));
+    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'+') | (byte == b'/');
+    let candidates = if has_run(text, ENCODED_BYTES, is_digit) { text.as_bytes() } else { &[] };
+    let runs = candidates.split(move |&byte| !is_digit(byte));
     runs.filter(|run| run.len() >= ENCODED_BYTES).filter_map(|run| {
         let bytes = hex::decode(run).or_else(|_| base64::engine::general_purpose::STANDARD_NO_PAD.decode(run));
         String::from_utf8(bytes.ok()?).ok()
     })
+}
+
+/// Whether `length` bytes in a row pass `test`. It reads each window from its end, and so skips most of a text.
+fn has_run(text: &str, length: usize, test: impl Fn(u8) -> bool) -> bool {
+    let mut start = 0;
+    while let Some(window) = text.as_bytes().get(start..start + length) {
+        let Some(last_failure) = window.iter().rposition(|&byte| !test(byte)) else { return true };
+        start += last_failure + 1;
+    }
+    false
 }
 
 /// `text` with its invisible characters written out as escapes.

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{ConnectInfo, Request, State};
+use axum::extract::{ConnectInfo, MatchedPath, Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
@@ -54,7 +54,9 @@ impl Gate {
         // Taken out, so that nothing further on can log it or pass it upstream.
         let authorization = request.headers_mut().remove(header::AUTHORIZATION);
         let path = request.uri().path();
-        if matches!(path, "/" | "/healthz" | "/readyz" | "/openapi.json") || path.starts_with("/console/") {
+        let is_public = matches!(path, "/" | "/healthz" | "/readyz" | "/openapi.json") || path.starts_with("/console/");
+        // A path that matches no route gets its 404, which tells no more than /openapi.json does.
+        if is_public || request.extensions().get::<MatchedPath>().is_none() {
             return None;
         }
         let caller = match self.identify(request, host, authorization) {

@@ -53,6 +53,8 @@ fn without_a_key_a_local_caller_can_select_and_no_more() {
     assert!(keyless.get("/v1/tools").error(401, "unauthorized").contains("keys create"));
     ["/healthz", "/readyz", "/openapi.json"].iter().for_each(|path| drop(keyless.get(path).ok()));
 
+    keyless.get("/v1/typo").error(404, "not_found");
+
     let found = keyless.mcp("tools/call", json!({"name": "search_tools", "arguments": weather()})).ok();
     assert!(found.to_string().contains("sky__weather"), "{found}");
     let called = keyless.mcp("tools/call", json!({"name": "call_tool", "arguments": {"name": "sky__weather"}})).body;
@@ -72,7 +74,7 @@ fn each_right_opens_only_its_own_routes() {
     let reached = |right: &str| reachable(&Client::with_new_key(&service, json!({"name": right, "rights": [right]})));
     assert_eq!(reached("call"), ["GET /v1/me", "POST /v1/call"]);
     assert_eq!(reached("feedback"), ["GET /v1/me", "POST /v1/feedback"]);
-    let selecting = ["changes", "events", "intents", "me", "status", "tools", "tools/{name}"];
+    let selecting = ["advice", "changes", "events", "intents", "me", "status", "tools", "tools/{name}"];
     let selecting = selecting.map(|path| format!("GET /v1/{path}")).into_iter().chain(["POST /v1/select".into()]);
     assert_eq!(reached("select"), selecting.collect::<Vec<_>>());
     let admin = Client::with_new_key(&service, json!({"name": "second-admin", "rights": ["admin"]}));
