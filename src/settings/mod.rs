@@ -107,7 +107,11 @@ impl Settings {
 
         let default_data_dir = || Some(dirs::data_local_dir()?.join("toolscout"));
         let data_dir = options.data_dir.clone().or(values.data_dir).or_else(default_data_dir);
-        values.model.name = options.models.last().cloned().or(values.model.name).filter(|name| name != "default");
+        values.model.name = options.models.last().cloned().or(values.model.name);
+        if values.model.name.as_deref() == Some("default") {
+            // An endpoint and prefixes belong to the model that this replaces.
+            values.model = ModelSettings { reranker: values.model.reranker, ..ModelSettings::default() };
+        }
         Ok(Self {
             files: SourceFiles { configs: distinct(configs), catalogs: distinct(catalogs) },
             data_dir: Some(
