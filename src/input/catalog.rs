@@ -21,9 +21,15 @@ const PROVIDER_FIELDS: [&str; 4] = ["type", "strict", "cache_control", "defer_lo
 /// The tool lists in a catalog file. Tools that come without a server are listed under the file's name.
 pub fn read_catalog(path: &Path) -> Result<Vec<Listing>> {
     let mut catalog = Catalog::default();
-    for_each_record(read_text(path)?, |line, record| catalog.add(line, record))
+    let listings = for_each_record(read_text(path)?, |line, record| catalog.add(line, record))
         .and_then(|()| catalog.finish(path))
-        .map_err(|error| error.at(path.display()))
+        .map_err(|error| error.at(path.display()))?;
+    let mut rejected = listings.iter().flat_map(|listing| listing.rejected.iter().map(move |tool| (listing, tool)));
+    if let Some((Listing { server, .. }, first)) = rejected.next() {
+        let others = rejected.count();
+        tracing::warn!(file = ?path, ?server, tool = ?first.tool, others, "left out a tool: {}", first.reason);
+    }
+    Ok(listings)
 }
 
 #[derive(Default)]
