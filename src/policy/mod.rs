@@ -31,7 +31,7 @@ pub use effect::{Effect, EffectSource};
 pub use keys::{IssuedKey, KeyInfo, Keys, NewKey};
 pub use matcher::ToolMatcher;
 pub use settings::PolicySettings;
-pub use upkeep::{AuditEntry, AuditPage, AuditQuery, LARGEST_PAGE, let_others_catch_up, page_size, search_log};
+pub use upkeep::{AuditEntry, AuditPage, AuditQuery, let_others_catch_up, page_size, search_log};
 pub use view::{Scope, View};
 
 use crate::error::Result;

@@ -9,7 +9,7 @@ use crate::error::{Code, Result};
 use crate::store::{Log, Logged, POLL_INTERVAL, Store};
 
 const DEFAULT_PAGE: usize = 100;
-pub const LARGEST_PAGE: usize = 1000;
+const LARGEST_PAGE: usize = 1000;
 const READ_AT_ONCE: usize = 256;
 /// Entries looked at for one page, which bounds the time that a rare filter takes.
 const SEARCHED_AT_ONCE: usize = 50_000;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{every_page, version};
+use super::{every_tool, version};
 use crate::cli::access::word;
 use crate::cli::output;
 use crate::engine::{Approval, Classification, Effect, Engine, Proposal, ToolQuery};
@@ -43,8 +43,8 @@ pub fn run(engine: &Engine, arguments: Arguments, json: bool) -> Result<()> {
     } else if let Some(path) = from {
         read_reviewed(&path)?
     } else {
-        let query = ToolQuery { server, effect, ..ToolQuery::default() };
-        let proposals = every_page(query, |query| engine.proposals(&operator, query))?;
+        let query = ToolQuery { server, effect, ..every_tool() };
+        let proposals = engine.proposals(&operator, &query)?.tools;
         match (json, approve) {
             (true, false) => return output::print_json(&json!({"tools": proposals})),
             (true, true) => {}

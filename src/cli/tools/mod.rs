@@ -8,9 +8,9 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::{output, session};
-use crate::engine::{Approval, ChangeQuery, Duty, Effect, Engine, ToolPage, ToolQuery};
+use crate::engine::{Approval, ChangeQuery, ConcernKind, Duty, Effect, Engine, ToolQuery};
 use crate::error::{Code, Result};
-use crate::policy::{Caller, LARGEST_PAGE};
+use crate::policy::Caller;
 use crate::settings::Options;
 
 #[derive(clap::Args)]
@@ -76,8 +76,8 @@ pub fn run(Arguments { command, json }: Arguments, options: &Options) -> Result<
         let operator = Caller::operator();
         match command {
             Command::List { words, server, effect, profile } => {
-                let query = ToolQuery { q: Some(words.join(" ")), server, effect, profile, ..ToolQuery::default() };
-                let tools = every_page(query, |query| engine.tools(&operator, query))?;
+                let query = ToolQuery { q: Some(words.join(" ")), server, effect, profile, ..every_tool() };
+                let tools = engine.tools(&operator, &query)?.tools;
                 if json { output::print_json(&json!({"tools": tools})) } else { print::list(tools) }
             }
             Command::Show { name } => {
@@ -96,7 +96,7 @@ pub fn run(Arguments { command, json }: Arguments, options: &Options) -> Result<
 
 fn changes(engine: &Engine, query: ChangeQuery, held_only: bool, json: bool) -> Result<()> {
     let operator = Caller::operator();
-    let mut held = every_page(ToolQuery::default(), |query| engine.held(&operator, query))?;
+    let mut held = engine.held(&operator, &every_tool())?.tools;
     held.retain(|tool| {
         let tool = &tool.detail.summary;
         query.name.iter().all(|name| *name == tool.name) && query.server.iter().all(|id| *id == tool.server)
@@ -117,10 +117,10 @@ fn approve(engine: &Engine, named: &[String], server: Option<String>, json: bool
     let operator = Caller::operator();
     let mut approvals: Vec<Approval> = named.iter().map(|tool| version(engine, tool)).collect::<Result<_>>()?;
     if server.is_some() {
-        let query = ToolQuery { server, ..ToolQuery::default() };
-        for tool in every_page(query, |query| engine.held(&operator, query))? {
+        let query = ToolQuery { server, ..every_tool() };
+        for tool in engine.held(&operator, &query)?.tools {
             let (summary, concerns) = (tool.detail.summary, tool.detail.held);
-            match concerns.iter().find(|concern| concern.kind != crate::engine::ConcernKind::HeldServer) {
+            match concerns.iter().find(|concern| concern.kind != ConcernKind::HeldServer) {
                 Some(concern) => {
                     eprintln!("{} stays held, since it {}; approve it by name.", summary.name, concern.reason)
                 }
@@ -149,12 +149,6 @@ fn version(engine: &Engine, tool: &str) -> Result<Approval> {
     })
 }
 
-fn every_page<T>(query: ToolQuery, read: impl Fn(&ToolQuery) -> Result<ToolPage<T>>) -> Result<Vec<T>> {
-    let (mut query, mut tools) = (ToolQuery { offset: Some(0), limit: Some(LARGEST_PAGE), ..query }, Vec::new());
-    while query.offset.is_some() {
-        let page = read(&query)?;
-        tools.extend(page.tools);
-        query.offset = page.next_offset;
-    }
-    Ok(tools)
+fn every_tool() -> ToolQuery {
+    ToolQuery { unpaged: true, ..ToolQuery::default() }
 }

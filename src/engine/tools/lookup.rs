@@ -33,6 +33,9 @@ pub struct ToolQuery {
     pub offset: Option<usize>,
     /// At most this many, up to 1000; 100 by default.
     pub limit: Option<usize>,
+    /// Gives every tool in one page, whatever `limit` says. Requests over HTTP cannot set it.
+    #[serde(skip)]
+    pub unpaged: bool,
 }
 
 /// Part of a list of tools, in order of server and name.
@@ -135,7 +138,7 @@ impl ToolQuery {
 
     pub(super) fn page<T>(&self, view: &View, found: impl Iterator<Item = T>) -> Result<ToolPage<T>> {
         let start = self.offset.unwrap_or(0);
-        let wanted = start..start.saturating_add(page_size(self.limit)?);
+        let wanted = start..if self.unpaged { usize::MAX } else { start.saturating_add(page_size(self.limit)?) };
         let (mut tools, mut total) = (Vec::new(), 0);
         for tool in found {
             tools.extend(wanted.contains(&total).then_some(tool));

@@ -177,7 +177,9 @@ fn other_pages_and_names_are_refused_everywhere_unless_allowed() {
     }
     ask("/v1/status", "sec-fetch-site", "cross-site").error(403, "forbidden");
     ask("/v1/status", "origin", &service.url).ok();
-    ["localhost:7700", "[::1]:7700", "Tools.corp.example:443"].map(|host| ask("/v1/status", "host", host).ok());
+    for host in ["localhost:7700", "[::1]:7700", "Tools.corp.example:443"] {
+        ask("/v1/status", "host", host).ok();
+    }
 
     let preflight = service.anonymous(Method::OPTIONS, "/v1/select").header("origin", "https://app.example");
     for answer in [Answer::of(preflight), ask("/v1/status", "origin", "https://app.example")] {

@@ -89,7 +89,9 @@ fn a_request_narrows_its_profile_and_an_edit_applies_live() {
     let sandbox = Sandbox::new();
     let wide = "[policy.profiles.wide]\ndeny = [{ tool = ['*DELETE*', 'b__secret'] }]\n";
     let service = serve(&sandbox, &format!("{wide}[policy.profiles.only-a]\nallow = [{{ server = 'a' }}]"));
-    ["a", "b"].map(|server| put(&service, server, &["batchDelete", "get", "secret"].map(|name| tool(name, ""))));
+    for server in ["a", "b"] {
+        put(&service, server, &["batchDelete", "get", "secret"].map(|name| tool(name, "")));
+    }
     let client = Client::with_new_key(&service, json!({"name": "host", "profile": "only-a"}));
     assert_eq!(names(&service.get("/v1/tools?profile=wide").ok()), ["a__get", "a__secret", "b__get"]);
     assert_eq!(names(&client.get("/v1/tools?profile=wide").ok()), ["a__get", "a__secret"]);
@@ -122,6 +124,8 @@ fn tools_are_paged_and_filtered() {
     assert_eq!(names(&sandbox.run(&["tools", "list", "--json"]).json()).len(), 251);
 
     list("server=typo").error(400, "unknown_server");
-    ["limit=0", "limit=1001", "efect=read", "effect=safe"].map(|query| list(query).error(400, "invalid_request"));
+    for query in ["limit=0", "limit=1001", "unpaged=true", "effect=safe"] {
+        list(query).error(400, "invalid_request");
+    }
     service.get("/v1/tools/missing").error(404, "unknown_tool");
 }
