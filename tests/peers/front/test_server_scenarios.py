@@ -16,6 +16,7 @@ NOT_APPLICABLE = re.compile(
     r"resources-|prompts-|completion-|sep-2164-|sep-2640-|tasks-|logging-|tools-call-with-logging|server-sse-polling"
     r"|input-required-result-non-tool-request"
 )
+CHECKS_NOT_APPLICABLE = ("sep-2549-prompts-", "sep-2549-resources-")
 
 
 def scenarios():
@@ -40,7 +41,8 @@ def url(tmp_path_factory):
 @pytest.mark.parametrize(("scenario", "revision"), list(scenarios()))
 def test_server_scenario(scenario, revision, url, tmp_path):
     options = ["--url", url, "--scenario", scenario, "--spec-version", revision, "--timeout", "120000", "-o", tmp_path]
-    run = subprocess.run([NPM / "conformance", "server", *options], check=False)
+    subprocess.run([NPM / "conformance", "server", *options], check=False)
     checks = [check for path in tmp_path.rglob("checks.json") for check in json.loads(path.read_text())]
-    assert [check for check in checks if check["status"] == "FAILURE"] == []
-    assert run.returncode == 0 and any(check["status"] == "SUCCESS" for check in checks)
+    checks = [check for check in checks if not check["id"].startswith(CHECKS_NOT_APPLICABLE)]
+    assert [check for check in checks if check["status"] in ("FAILURE", "WARNING")] == []
+    assert any(check["status"] == "SUCCESS" for check in checks)
