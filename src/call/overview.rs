@@ -30,7 +30,9 @@ const TOPICS: &str = "accounts alerts analytics audio balances blockchain bookin
 
 /// The overview of each profile's latest scope.
 #[derive(Default)]
-pub struct Overviews(Mutex<HashMap<String, (Weak<Scope>, Arc<str>)>>);
+pub struct Overviews(Mutex<HashMap<String, Overview>>);
+
+type Overview = (Weak<Scope>, Arc<str>);
 
 impl Overviews {
     pub fn of(&self, snapshot: &Snapshot, scope: &Arc<Scope>) -> Arc<str> {

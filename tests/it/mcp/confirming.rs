@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::host::{ERAS, Host, refusal, text, through_gateway};
 use crate::calls::configure;
-use crate::support::Sandbox;
 use crate::support::mock::{HANDSHAKE, Mock, STATELESS};
+use crate::support::{ADMIN_KEY, Sandbox};
 
 fn next_round(params: &Value, asked: &Value, action: Option<&str>) -> Value {
     let mut params = params.clone();
@@ -91,6 +91,21 @@ fn one_confirmation_covers_the_rounds_of_a_server_and_none_can_be_replayed() {
     let states: Vec<_> =
         mock.received("tools/call").iter().map(|call| call["params"]["requestState"].clone()).collect();
     assert_eq!(states, [Value::Null, json!("round 1")]);
+}
+
+#[test]
+fn the_question_of_another_toolscout_passes_through() {
+    let (mock, far, near) = (Mock::start(HANDSHAKE, &["delete_file"]), Sandbox::new(), Sandbox::new());
+    let service = far.serve(&["--config", &configure(&far, json!({"m": mock.http()}), "")]).with_tools(1);
+    let entry =
+        json!({"url": format!("{}/mcp", service.url), "headers": {"Authorization": format!("Bearer {ADMIN_KEY}")}});
+    let files = configure(&near, json!({"far": entry}), "[calls]\nallow = [{ server = 'far' }]");
+    let mut host = Host::start(&near, STATELESS, &["--config", &files]);
+    let params = through_gateway("far__call_tool", json!({"name": "m__delete_file"}));
+
+    let asked = host.request("tools/call", params.clone());
+    assert!(asked["result"]["inputRequests"].to_string().contains("Run m__delete_file"), "{asked}");
+    assert_eq!(text(&host.request("tools/call", next_round(&params, &asked, Some("accept")))["result"]), "{}");
 }
 
 #[test]
