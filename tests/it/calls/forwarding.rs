@@ -34,7 +34,7 @@ fn a_rest_host_can_pass_on_whatever_its_model_calls() {
     );
 
     service.put("/v1/servers/listed", json!({"tools": [tool("echo", "")]})).ok();
-    assert!(call("listed__echo", json!({})).error(400, "unknown_server").contains("not called"));
+    assert!(call("listed__echo", json!({})).error(400, "unknown_server").contains("a command or a URL"));
 }
 
 #[test]
