@@ -1,0 +1,1 @@
+"""Trains toolscout's encoder and fits its second stage. See ../README.md."""
