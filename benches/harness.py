@@ -94,7 +94,7 @@ def serve(binary: Path, data_dir: Path, *arguments: str | Path) -> Iterator[Serv
         command = [binary, "serve", "--listen", "127.0.0.1:0", *arguments]
         process = subprocess.Popen(command, env=environment(data_dir), stderr=stderr)
     try:
-        wait_until(lambda: "listening on" in log.read_text() or process.poll() is not None)
+        wait_until(lambda: "\n" in log.read_text().partition("listening on")[2] or process.poll() is not None)
         if process.poll() is not None:
             raise RuntimeError(log.read_text())
         client = Client(log.read_text().split("listening on http://")[1].split()[0])

@@ -45,13 +45,17 @@ pub struct Embedding {
     pub vector: Vector,
     /// The vector's signs, then each token vector's.
     signs: Box<[u64]>,
+    /// For each token with signs, the byte of the text where it starts, or 255 if that is further on.
+    token_starts: Box<[u8]>,
 }
 
 impl Embedding {
     pub fn new(encoded: &Encoded) -> Result<Self> {
         let vector = Vector::new(&encoded.vector)?;
         let token_signs = encoded.token_vectors.chunks_exact(vector.width()).flat_map(signs);
-        Ok(Self { signs: signs(&vector.values).chain(token_signs).collect(), vector })
+        let token_starts =
+            encoded.tokens.iter().map(|token| u8::try_from(token.span.start).unwrap_or(u8::MAX)).collect();
+        Ok(Self { signs: signs(&vector.values).chain(token_signs).collect(), vector, token_starts })
     }
 
     /// See [`Vector::signs`].
@@ -60,14 +64,16 @@ impl Embedding {
     }
 
     /// The signs of each token vector, back to back.
-    pub fn token_signs(&self) -> &[u64] {
+    fn token_signs(&self) -> &[u64] {
         &self.signs[self.vector.width().div_ceil(64)..]
     }
 
-    /// The stored form: the width, the values, the signs; little-endian.
+    /// The stored form: the width, the number of tokens, the values, the tokens' starts, the signs; little-endian.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = (self.vector.width() as u32).to_le_bytes().to_vec();
+        bytes.extend((self.token_starts.len() as u32).to_le_bytes());
         bytes.extend(self.vector.values.iter().map(|value| value.cast_unsigned()));
+        bytes.extend(&self.token_starts);
         bytes.extend(self.signs.iter().flat_map(|word| word.to_le_bytes()));
         bytes
     }
@@ -75,14 +81,97 @@ impl Embedding {
     /// `None` for damaged bytes, so that the tool is embedded again.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let (width, rest) = bytes.split_first_chunk()?;
-        let (values, signs) = rest.split_at_checked(u32::from_le_bytes(*width) as usize)?;
+        let (tokens, rest) = rest.split_first_chunk()?;
+        let (values, rest) = rest.split_at_checked(u32::from_le_bytes(*width) as usize)?;
+        let (token_starts, signs) = rest.split_at_checked(u32::from_le_bytes(*tokens) as usize)?;
         let signs: Box<[u64]> = signs.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
-        let is_whole = !signs.is_empty() && signs.len().is_multiple_of(values.len().div_ceil(64));
+        let is_whole = !signs.is_empty() && signs.len() == (token_starts.len() + 1) * values.len().div_ceil(64);
         is_whole.then(|| Self {
             vector: Vector::from_values(values.iter().map(|value| value.cast_signed()).collect()),
             signs,
+            token_starts: token_starts.into(),
         })
     }
+}
+
+/// As many of a request's tokens as one instruction compares with a tool's token.
+const LANES: usize = 8;
+
+/// The signs of a request's token vectors, laid out for comparing with many tools.
+pub struct TokenSigns {
+    /// For each group of [`LANES`] tokens, their first words, then their second words, and so on.
+    groups: Vec<[u64; LANES]>,
+    tokens: usize,
+    width: usize,
+}
+
+/// For each token of a request and of a tool, the similarity of the other side's nearest token.
+#[derive(Default)]
+pub struct TokenMatches {
+    pub of_request: Vec<f32>,
+    pub of_tool: Vec<f32>,
+    name_tokens: usize,
+}
+
+impl TokenMatches {
+    /// The part of `of_tool` that is the tool's name.
+    pub fn of_name(&self) -> &[f32] {
+        self.of_tool.get(1..=self.name_tokens).unwrap_or_default()
+    }
+}
+
+impl TokenSigns {
+    pub fn new(encoded: &Encoded) -> Self {
+        let (tokens, width) = (encoded.tokens.len(), encoded.vector.len());
+        let words = width.div_ceil(64);
+        let mut groups = vec![[0; LANES]; tokens.div_ceil(LANES) * words];
+        // Spare lanes repeat earlier tokens, which changes no nearest match.
+        for (lane, vector) in (0..tokens.next_multiple_of(LANES)).zip(encoded.token_vectors.chunks_exact(width).cycle())
+        {
+            for (group, word) in groups[lane / LANES * words..].iter_mut().zip(signs(vector)) {
+                group[lane % LANES] = word;
+            }
+        }
+        Self { groups, tokens, width }
+    }
+
+    /// Compares with a tool whose text starts with `name_length` bytes of name.
+    pub fn matches(&self, tool: &Embedding, name_length: usize) -> TokenMatches {
+        let (of_request, of_tool) = fewest_differing_bits(&self.groups, tool.token_signs(), self.width.div_ceil(64));
+        let similarity = |&bits: &u64| 1.0 - 2.0 * bits as f32 / self.width as f32;
+        // The first and last tokens are marks.
+        let starts = tool.token_starts.get(1..tool.token_starts.len().saturating_sub(1)).unwrap_or_default();
+        TokenMatches {
+            of_request: of_request.as_flattened()[..self.tokens].iter().map(similarity).collect(),
+            of_tool: of_tool.iter().map(similarity).collect(),
+            name_tokens: starts.partition_point(|&start| usize::from(start) < name_length),
+        }
+    }
+}
+
+/// For each of the request's tokens and each of the tool's, the distance to the nearest of the other side.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl+avx512vpopcntdq+popcnt", "x86_64+avx2+popcnt"))]
+fn fewest_differing_bits(groups: &[[u64; LANES]], tool: &[u64], words: usize) -> (Vec<[u64; LANES]>, Vec<u64>) {
+    let farthest = 64 * words as u64;
+    let mut of_request = vec![[farthest; LANES]; groups.len() / words];
+    let mut of_tool = Vec::with_capacity(tool.len() / words);
+    for token in tool.chunks_exact(words) {
+        let mut nearest = [farthest; LANES];
+        for (group, fewest) in groups.chunks_exact(words).zip(&mut of_request) {
+            let mut bits = [0; LANES];
+            for (lanes, word) in group.iter().zip(token) {
+                for lane in 0..LANES {
+                    bits[lane] += u64::from((lanes[lane] ^ word).count_ones());
+                }
+            }
+            for lane in 0..LANES {
+                fewest[lane] = fewest[lane].min(bits[lane]);
+                nearest[lane] = nearest[lane].min(bits[lane]);
+            }
+        }
+        of_tool.push(nearest.into_iter().fold(farthest, u64::min));
+    }
+    (of_request, of_tool)
 }
 
 fn signs<T: Copy + Default + PartialOrd>(values: &[T]) -> impl Iterator<Item = u64> {

@@ -9,7 +9,7 @@ mod onnx;
 
 use std::ops::Range;
 
-pub use embedding::{Embedding, Vector, differing_bits};
+pub use embedding::{Embedding, TokenMatches, TokenSigns, Vector, differing_bits};
 pub use models::{ModelSettings, Models};
 
 use crate::error::{Code, Error, Result};

@@ -7,19 +7,26 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use tantivy::directory::RamDirectory;
 use tantivy::schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{IndexBuilder, IndexSettings, InvertedIndexReader, SegmentReader, TantivyDocument, Term};
 
 use super::{Entry, Mask, ToolId};
 use crate::error::{Code, Result};
-use crate::text::FIELDS;
+use crate::text::{self, FIELDS};
 
 /// For the name, server id, description, parameters and server description.
 const FIELD_WEIGHTS: [f32; FIELDS] = [2.0, 1.5, 1.0, 0.4, 0.3];
 const SATURATION: f32 = 1.2;
 const LENGTH_NORMALISATION: f32 = 0.75;
+/// Repeating a word more often only makes the field longer, so stuffing it with keywords does not pay.
+const MAX_OCCURRENCES: u32 = 4;
+/// Where corrections of a typo are sought, with how many first letters must be right. Descriptions have far more terms.
+const CORRECTED_FIELDS: [(text::Field, usize); 3] =
+    [(text::Field::Name, 1), (text::Field::Server, 2), (text::Field::Description, 3)];
+/// A word of this length may be two edits from what was meant.
+const TWO_EDITS_LETTERS: usize = 9;
 /// The field after the scored ones, which holds whole names in lower case.
 const NAMES: usize = FIELDS;
 /// Bounds the work that a merge puts in front of one update, and lets a cold start use every core.
@@ -81,30 +88,42 @@ impl Lexical {
         tools
     }
 
-    /// Each tool's BM25F score for `terms`; zero outside `mask`.
-    pub fn scores(&self, terms: &[String], mask: &Mask) -> Vec<f32> {
-        let mut scores = vec![0.0; self.occurrence_weights[0].len()];
-        let mut frequencies = vec![0.0_f32; scores.len()];
-        let mut matched = Vec::new();
-        let mut seen = FxHashSet::default();
-        for term in terms.iter().filter(|term| seen.insert(*term)) {
-            for (field, weights) in self.occurrence_weights.iter().enumerate() {
-                self.each_posting(field, term, |tool, occurrences| {
-                    if mask.contains(tool) {
-                        if frequencies[tool] == 0.0 {
-                            matched.push(tool);
-                        }
-                        frequencies[tool] += occurrences as f32 * weights[tool];
+    /// Looks terms up among the tools of `mask`.
+    pub fn search<'a>(&'a self, mask: &'a Mask) -> Search<'a> {
+        Search { index: self, mask, frequencies: vec![0.0; self.occurrence_weights[0].len()] }
+    }
+
+    /// How rare `term` is in the names of the tools of `mask`; zero if none has it.
+    pub fn rarity_in_names(&self, term: &str, mask: &Mask) -> f32 {
+        let mut tools = 0;
+        self.each_posting(text::Field::Name as usize, term, |tool, _| tools += usize::from(mask.contains(tool)));
+        if tools == 0 { 0.0 } else { rarity(tools, mask) }
+    }
+
+    /// The terms that `word`, whose stem is `stem`, may be a misspelling of; nearest first. Both are ASCII.
+    pub fn near_terms(&self, word: &str, stem: &str) -> Vec<String> {
+        let edits = if word.len() < TWO_EDITS_LETTERS { 1 } else { 2 };
+        let letter_set = |text: &[u8]| text.iter().fold(0_u32, |set, letter| set | 1 << (letter % 32));
+        let letters = letter_set(stem.as_bytes());
+        let mut near = Vec::new();
+        for (field, right_letters) in CORRECTED_FIELDS {
+            let prefix = &word.as_bytes()[..right_letters.min(word.len())];
+            for MappedSegment { segment, .. } in &self.segments {
+                let range = segment.fields[field as usize].terms().range().ge(prefix).lt([prefix, &[u8::MAX]].concat());
+                let Ok(mut terms) = range.into_stream() else { continue };
+                while terms.advance() {
+                    let term = terms.key();
+                    let is_plausible = (stem.len().saturating_sub(edits)..=word.len() + edits).contains(&term.len())
+                        && (letter_set(term) ^ letters).count_ones() <= 3;
+                    if is_plausible && let Ok(term) = str::from_utf8(term) {
+                        let distance = strsim::osa_distance(term, word).min(strsim::osa_distance(term, stem));
+                        near.extend((distance <= edits).then(|| (distance, field as usize, term.to_owned())));
                     }
-                });
-            }
-            let rarity = (1.0 + ((mask.count() - matched.len()) as f32 + 0.5) / (matched.len() as f32 + 0.5)).ln();
-            for tool in matched.drain(..) {
-                let frequency = std::mem::take(&mut frequencies[tool]);
-                scores[tool] += rarity * frequency / (SATURATION + frequency);
+                }
             }
         }
-        scores
+        near.sort_unstable();
+        near.into_iter().map(|(_, _, term)| term).collect()
     }
 
     /// Calls `each` with a tool, which may be [`GONE`], and how often the term occurs in that field of it.
@@ -124,6 +143,47 @@ impl Lexical {
             }
         }
     }
+}
+
+/// A run of look-ups under one mask.
+pub struct Search<'a> {
+    index: &'a Lexical,
+    mask: &'a Mask,
+    /// All zero between look-ups.
+    frequencies: Vec<f32>,
+}
+
+/// The tools that have one term. A tool's BM25F score is the sum of rarity times strength.
+pub struct Matches {
+    pub rarity: f32,
+    /// Each with the term's strength in it, between zero and one.
+    pub tools: Vec<(ToolId, f32)>,
+}
+
+impl Search<'_> {
+    /// `None` if no tool has `term`.
+    pub fn matches(&mut self, term: &str) -> Option<Matches> {
+        let mut tools = Vec::new();
+        for (field, weights) in self.index.occurrence_weights.iter().enumerate() {
+            self.index.each_posting(field, term, |tool, occurrences| {
+                if self.mask.contains(tool) {
+                    if self.frequencies[tool] == 0.0 {
+                        tools.push((tool, 0.0));
+                    }
+                    self.frequencies[tool] += occurrences.min(MAX_OCCURRENCES) as f32 * weights[tool];
+                }
+            });
+        }
+        for (tool, strength) in &mut tools {
+            let frequency = std::mem::take(&mut self.frequencies[*tool]);
+            *strength = frequency / (SATURATION + frequency);
+        }
+        (!tools.is_empty()).then(|| Matches { rarity: rarity(tools.len(), self.mask), tools })
+    }
+}
+
+fn rarity(tools_with_term: usize, mask: &Mask) -> f32 {
+    (((mask.count() - tools_with_term) as f32 + 0.5) / (tools_with_term as f32 + 0.5)).ln_1p()
 }
 
 fn occurrence_weights(tools: &[Arc<Entry>], field: usize) -> Vec<f32> {

@@ -10,6 +10,7 @@ mod vectors;
 
 pub use entry::{Entry, Server};
 pub use indexer::Indexer;
+pub use lexical::Matches;
 pub use mask::Mask;
 pub use snapshot::Snapshot;
 

@@ -1,17 +1,38 @@
 //! Scores the tools of a snapshot for one request.
+//!
+//! [`request`] reads the text, [`candidates`] gathers a shortlist, [`signals`] measures it, and a small
+//! fitted [`network`] turns the signals into probabilities. `docs/ranking.md` has the whole picture.
+
+mod candidates;
+mod network;
+mod request;
+mod signals;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::embed::{Models, Vector};
-use crate::index::{Mask, Snapshot, ToolId, keep_best};
-use crate::{metrics, text};
+use self::candidates::{Candidates, Query, SHORTLIST};
+use self::network::{Network, log_odds, probability};
+use self::request::{Meaning, Words};
+use crate::embed::{Models, Reranker, Vector};
+use crate::error::Result;
+use crate::index::{Mask, Snapshot, ToolId};
+use crate::metrics;
 
-/// Below this score a tool is not worth its tokens.
-pub const DEFAULT_MIN_SCORE: f32 = 0.15;
-const CANDIDATES: usize = 40;
+/// Below this score a tool is not worth its tokens. It keeps 99% of the recall of a fixed top 8 on the fitting data.
+pub const DEFAULT_MIN_SCORE: f32 = 0.015;
+/// The least score of a tool whose name is the whole request.
+const NAMED_ALONE_SCORE: f32 = 0.999;
+/// The least score of a tool whose name stands in the request as an identifier.
+const NAMED_SCORE: f32 = 0.8;
+/// Each further copy of a tool gets this share of the score of the one before, which leaves room for other steps.
+const COPY_SHARE: f32 = 0.5;
+/// From this share of tokens that the model cannot read, words alone may decide.
+const UNREAD_SHARE: f32 = 0.3;
+/// A reranker reads the request once for each of these tools.
+const RERANKED: usize = 20;
 
 /// Which evidence ranks the tools.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
@@ -38,7 +59,7 @@ pub struct Evidence {
 pub struct Signal {
     /// What was measured.
     pub value: f32,
-    /// How far it moved the score, up or down.
+    /// How far it moved the score's log-odds, up or down, compared with a typical value.
     pub contribution: f32,
 }
 
@@ -73,39 +94,141 @@ impl Ranker<'_> {
     /// returned too, if the mask has them. A long request is condensed.
     pub fn rank(&self, request: &str, depth: usize, also: &[ToolId]) -> Ranking {
         let Self { snapshot, mask, .. } = *self;
-        let embedder = self.models.embedder.as_ref().filter(|_| self.mode != Mode::Lexical);
-        let encoded = embedder
-            .map(|embedder| metrics::timed("encode", || Vector::new(&embedder.embed_request(request)?.vector)))
-            .transpose();
-        let (vector, model_failure) = encoded.map_or_else(|error| (None, Some(error)), |vector| (vector, None));
+        let text = &*request::condense(request.trim(), snapshot, mask);
+        let spans = &request::spans(text);
+        let embedder = self.models.embedder.as_deref().filter(|_| self.mode != Mode::Lexical);
+        let encoded = embedder.map(|embedder| metrics::timed("encode", || Meaning::new(text, spans, embedder)));
+        let (meaning, mut model_failure) =
+            encoded.transpose().map_or_else(|error| (None, Some(error)), |meaning| (meaning, None));
 
-        let lexical = snapshot.lexical.scores(&text::terms(request), mask);
-        let mut candidates: Vec<_> = lexical.iter().copied().enumerate().filter(|&(_, score)| score > 0.0).collect();
-        keep_best(&mut candidates, depth.max(CANDIDATES));
-        let best_lexical = candidates.first().map_or(1.0, |&(_, score)| score);
-        candidates
-            .extend(vector.iter().flat_map(|vector| snapshot.vectors.nearest(vector, mask, depth.max(CANDIDATES))));
-        let named = snapshot.lexical.named(request.trim());
-        let mut tools: Vec<ToolId> =
-            candidates.iter().map(|&(tool, _)| tool).chain(also.iter().chain(&named).copied()).collect();
-        tools.sort_unstable();
-        tools.dedup();
-
-        let score = |tool: ToolId| {
-            let words = lexical[tool] / best_lexical;
-            match vector.as_ref().zip(snapshot.vectors.get(tool)) {
-                _ if named.contains(&tool) => 1.0,
-                Some((vector, embedding)) => ((embedding.vector.cosine(vector) + 0.2 * words) / 1.2).max(0.0),
-                None => 0.6 * words,
+        let mut tools = metrics::timed("rank", || {
+            let named = self.named(text);
+            let also = [also, &named.iter().map(|&(tool, _)| tool).collect::<Vec<_>>()].concat();
+            let query = Query { snapshot, mask, text, spans, words: None, meaning: meaning.as_ref() };
+            let mut tools = self.score_with_fallback(query, depth, &also);
+            for ranked in &mut tools {
+                if let Some(&(_, least)) = named.iter().find(|&&(tool, _)| tool == ranked.tool) {
+                    ranked.adjust("named", least + (1.0 - least) * ranked.score);
+                }
             }
-        };
-        let mut scored: Vec<_> =
-            tools.into_iter().filter(|&tool| mask.contains(tool)).map(|tool| (tool, score(tool))).collect();
-        keep_best(&mut scored, usize::MAX);
-        let tools = scored
-            .into_iter()
-            .map(|(tool, score)| Ranked { tool, score, evidence: self.explain.then(Evidence::default) })
-            .collect();
-        Ranking { tools, vector, model_failure }
+            sort(&mut tools);
+            tools
+        });
+        if let Some(reranker) = self.models.reranker.as_deref().filter(|_| self.mode != Mode::Lexical) {
+            let outcome = metrics::timed("rerank", || self.rerank(reranker, text, &mut tools));
+            model_failure = model_failure.or(outcome.err());
+        }
+        Ranking { tools, vector: meaning.and_then(|meaning| meaning.vectors.into_iter().next()), model_failure }
     }
+
+    /// Tools that the request is the name of, or names as an identifier, each with the least that it scores.
+    fn named(&self, request: &str) -> Vec<(ToolId, f32)> {
+        let is_identifier = |word: &&str| {
+            word.contains('_') || word.starts_with(char::is_lowercase) && word.contains(char::is_uppercase)
+        };
+        let words = request.split_whitespace().map(|word| word.trim_matches(|mark: char| !mark.is_alphanumeric()));
+        let names = [(request, NAMED_ALONE_SCORE)]
+            .into_iter()
+            .chain(words.filter(is_identifier).map(|word| (word, NAMED_SCORE)));
+        let tools_named = |(name, least)| {
+            let visible = self.snapshot.lexical.named(name).into_iter().filter(|&tool| self.mask.contains(tool));
+            visible.take(SHORTLIST).map(move |tool| (tool, least))
+        };
+        names.flat_map(tools_named).collect()
+    }
+
+    /// Words stand in for the model where it has no vector for a tool or cannot read the request, in any mode.
+    fn score_with_fallback(&self, query: Query, depth: usize, also: &[ToolId]) -> Vec<Ranked> {
+        let unread_share = query.meaning.map_or(1.0, |meaning| meaning.unread_share);
+        let is_unread = unread_share >= UNREAD_SHARE;
+        let needs_fallback = is_unread || self.snapshot.vectors.missing() > 0;
+        let words =
+            (needs_fallback || self.mode != Mode::Semantic).then(|| Words::new(query.text, self.snapshot, self.mask));
+
+        let mut tools = Vec::new();
+        if query.meaning.is_some() {
+            tools =
+                self.score(Query { words: words.as_ref().filter(|_| self.mode == Mode::Hybrid), ..query }, depth, also);
+        }
+        if is_unread {
+            tools.iter_mut().for_each(|ranked| ranked.adjust("unread", ranked.score * (1.0 - unread_share)));
+        }
+        if needs_fallback {
+            let by_words = self.score(Query { words: words.as_ref(), meaning: None, ..query }, depth, also);
+            tools.extend(
+                by_words.into_iter().filter(|ranked| is_unread || self.snapshot.vectors.get(ranked.tool).is_none()),
+            );
+            tools.sort_by(|left, right| left.tool.cmp(&right.tool).then(right.score.total_cmp(&left.score)));
+            tools.dedup_by_key(|ranked| ranked.tool);
+        }
+        tools
+    }
+
+    fn score(&self, query: Query, depth: usize, also: &[ToolId]) -> Vec<Ranked> {
+        let candidates = Candidates::gather(query, depth, also);
+        let signals = signals::collect(query, &candidates);
+        let network = Network::fitted_for(query);
+        let scores = network.probabilities(&signals, candidates.list.len());
+        // What lies beyond the shortlist stays behind it, so asking for more tools leaves the first ones in order.
+        let last_shortlisted = scores.iter().take(SHORTLIST).copied().fold(1.0, f32::min).next_down().max(0.0);
+
+        let is_idle = scores.iter().take(SHORTLIST).all(|&score| score < network.idle_below);
+
+        let mut tools = Vec::with_capacity(scores.len());
+        for (place, (candidate, score)) in candidates.list.iter().zip(scores).enumerate() {
+            let has_evidence = query.meaning.is_some() || candidate.fits[0].words > 0.0;
+            let ceiling = if !has_evidence {
+                0.0
+            } else if place < SHORTLIST {
+                1.0
+            } else {
+                last_shortlisted
+            };
+            let evidence = self.explain.then(|| network.evidence(&signals, place));
+            let mut ranked = Ranked { tool: candidate.tool, score: score.min(ceiling), evidence };
+            if is_idle {
+                ranked.adjust("idle", ranked.score * (DEFAULT_MIN_SCORE / network.idle_below).min(1.0));
+            }
+            for &tool in &candidate.copies {
+                let mut copy = Ranked { tool, score: ranked.score, evidence: ranked.evidence.clone() };
+                copy.adjust("copy", ranked.score * COPY_SHARE);
+                tools.push(std::mem::replace(&mut ranked, copy));
+            }
+            tools.push(ranked);
+        }
+        tools
+    }
+
+    /// Averages the log-odds of the first tools with those that `reranker` gives them.
+    fn rerank(&self, reranker: &dyn Reranker, request: &str, tools: &mut [Ranked]) -> Result<()> {
+        let (first, rest) = tools.split_at_mut(RERANKED.min(tools.len()));
+        let views: Vec<&str> = first.iter().map(|ranked| &*self.snapshot.tools[ranked.tool].text.view).collect();
+        if views.is_empty() {
+            return Ok(());
+        }
+        let scores = reranker.score(request, &views)?;
+        for (ranked, score) in first.iter_mut().zip(scores) {
+            ranked.adjust("reranker", probability(f32::midpoint(log_odds(ranked.score), log_odds(score))));
+        }
+        sort(first);
+        let last = first.last().map_or(0.0, |ranked| ranked.score);
+        rest.iter_mut().for_each(|ranked| ranked.score = ranked.score.min(last));
+        Ok(())
+    }
+}
+
+impl Ranked {
+    /// Replaces the score by a rule, and records that in the evidence.
+    fn adjust(&mut self, rule: &str, score: f32) {
+        if let Some(evidence) = &mut self.evidence {
+            let signal = evidence.signals.entry(rule.into()).or_insert(Signal { value: 0.0, contribution: 0.0 });
+            signal.value += 1.0;
+            signal.contribution += log_odds(score) - log_odds(self.score);
+        }
+        self.score = score;
+    }
+}
+
+fn sort(tools: &mut [Ranked]) {
+    tools.sort_by(|left, right| right.score.total_cmp(&left.score).then(left.tool.cmp(&right.tool)));
 }
