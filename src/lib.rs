@@ -1,4 +1,24 @@
 //! Tool search for AI hosts.
+//!
+//! An [`Engine`] crawls MCP servers, keeps their tools indexed, and answers each turn with the few
+//! that it needs. It is the same engine that the `toolscout` binary serves.
+//!
+//! ```
+//! use toolscout::{Caller, Engine, SelectRequest, Settings};
+//!
+//! let mut settings = Settings::default();
+//! // `settings.files.configs` takes hosts' MCP configs, and `settings.data_dir` keeps what was crawled.
+//! settings.files.catalogs.push("datasets/demo/catalog.jsonl".into());
+//! let engine = Engine::open(settings)?;
+//! engine.wait_until_current(|_embedded, _tools| {})?;
+//!
+//! let request = SelectRequest { k: Some(3), ..SelectRequest::new("will it rain in Lisbon tomorrow?") };
+//! let selection = engine.select(&Caller::operator(), &request)?;
+//! assert_eq!(selection.tools[0].server, "weather");
+//! # Ok::<(), toolscout::Error>(())
+//! ```
+//!
+//! Await [`Engine::shutdown`] before the program ends, so that no stdio server outlives it.
 
 mod advice;
 mod call;

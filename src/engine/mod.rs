@@ -35,6 +35,8 @@ use crate::workers::{self, Workers};
 
 /// The key under which a service notes its files, for commands that are given none.
 const SERVING: &str = "serving";
+/// Checking deep arguments against a recursive schema needs more than tokio's default. Unused stack costs nothing.
+const STACK_BYTES: usize = 64 << 20;
 /// Threads that wait for an embeddings endpoint cost no processor time.
 const THREADS_FOR_AN_ENDPOINT: usize = 32;
 
@@ -185,7 +187,11 @@ struct OwnRuntime {
 
 impl OwnRuntime {
     fn start() -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(32).build()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .max_blocking_threads(32)
+            .thread_stack_size(STACK_BYTES)
+            .build()?;
         Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 }

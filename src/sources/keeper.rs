@@ -11,10 +11,10 @@ use tokio_util::sync::CancellationToken;
 use super::health::{self, Board, Health};
 use super::pace::{Backoff, in_slot, jittered};
 use super::{Era, Freshness, ServerState, Shared};
-use crate::catalog::{Origin, ServerSpec};
+use crate::catalog::Origin;
 use crate::crawl::{Cause, Failure, Pages, Subscription, Upstream};
 use crate::error::Result;
-use crate::store::{Kind, Lease, Store};
+use crate::store::{Kind, Lease, Store, WhileRecorded};
 
 const SECOND: Duration = Duration::from_secs(1);
 /// How long a server keeps its slot. Starting a program is real work for this machine; waiting for a socket is not.
@@ -140,7 +140,7 @@ impl Keeper {
         let _turn = shared.writers.acquire().await;
         let listing = shared.crawler.with_store(move |_| upstream.listing(pages)).await?;
         let (tools, rejected) = (listing.tools.len(), listing.rejected.first().cloned());
-        if self.write(move |store, term, _| store.replace(&term.origin, &listing, Some(&*term.lease))).await? {
+        if self.write(move |store, origin, _, lease| store.replace(origin, &listing, lease)).await? {
             self.poll.reset();
             let server = &self.upstream.spec.id;
             tracing::debug!(?server, tools, "stored a new list");
@@ -175,9 +175,9 @@ impl Keeper {
         let failing_for =
             Timestamp::now().duration_since(*self.health.failing_since.get_or_insert_with(Timestamp::now));
         let has_expired = failing_for.unsigned_abs() > self.term.shared.crawler.settings.keep_stale;
-        let marked = self.write(move |store, term, id| match has_expired {
-            true => store.retain(&term.origin, |other| other != id, Some(&*term.lease)),
-            false => store.mark_stale(&term.origin, id, Some(&*term.lease)),
+        let marked = self.write(move |store, origin, id, lease| match has_expired {
+            true => store.retain(origin, |other| other != id, lease),
+            false => store.mark_stale(origin, id, lease),
         });
         if let Err(error) = marked.await {
             tracing::debug!(?server, %error, "cannot mark the tools as stale");
@@ -189,15 +189,17 @@ impl Keeper {
     }
 
     /// Writes to the server's listing, unless its registration has just been replaced or removed.
-    async fn write(&self, edit: impl FnOnce(&Store, &Term, &str) -> Result<bool> + Send + 'static) -> Result<bool> {
+    async fn write(
+        &self,
+        edit: impl FnOnce(&Store, &Origin, &str, Option<&dyn Lease>) -> Result<bool> + Send + 'static,
+    ) -> Result<bool> {
         let (term, upstream) = (self.term.clone(), self.upstream.clone());
         let work = move |store: &Store| {
             let spec = &upstream.spec;
-            let turn = (term.origin == Origin::registered()).then(|| term.shared.registering.lock());
-            if turn.is_some() && store.record::<ServerSpec>(Kind::Registration, &spec.id)?.as_ref() != Some(spec) {
-                return Ok(false);
-            }
-            edit(store, &term, &spec.id)
+            let registered =
+                WhileRecorded { lease: &*term.lease, kind: Kind::Registration, key: &spec.id, value: spec };
+            let lease: &dyn Lease = if term.origin == Origin::registered() { &registered } else { &*term.lease };
+            edit(store, &term.origin, &spec.id, Some(lease))
         };
         self.term.shared.crawler.with_store(work).await
     }

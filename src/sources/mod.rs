@@ -72,7 +72,7 @@ struct Shared {
     crawls: bool,
     slots: Semaphore,
     writers: Semaphore,
-    /// Held to change a registration, or to store tools on the strength of one.
+    /// Held to change a registration, which takes more than one write.
     registering: parking_lot::Mutex<()>,
 }
 

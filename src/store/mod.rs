@@ -22,7 +22,7 @@ use serde::de::DeserializeOwned;
 
 pub use listings::{Head, StoredListing};
 pub use logs::{Log, Logged};
-pub use records::Kind;
+pub use records::{Kind, WhileRecorded};
 pub use sql::Lease;
 use sql::{Backend, Sql};
 pub use watch::{POLL_INTERVAL, Subscription, Topic};
@@ -73,7 +73,9 @@ impl Store {
     /// Runs `work` in one transaction, which fails if `lease` has been lost.
     fn write<T>(&self, lease: Option<&dyn Lease>, work: impl FnOnce(&mut dyn Sql) -> Result<T>) -> Result<T> {
         let outcome = self.backend.write(|sql| match lease {
-            Some(lease) if !lease.is_held() => Err(Code::Conflict.because("another process has taken over this work")),
+            Some(lease) if !lease.permits(sql)? => {
+                Err(Code::Conflict.because("this work has been taken over or called off"))
+            }
             _ => work(sql),
         })?;
         self.watcher.wake();

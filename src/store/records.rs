@@ -55,6 +55,29 @@ impl Kind {
     }
 }
 
+/// A lease that also ends when a record is changed or deleted.
+pub struct WhileRecorded<'a, T> {
+    pub lease: &'a dyn Lease,
+    pub kind: Kind,
+    pub key: &'a str,
+    pub value: &'a T,
+}
+
+impl<T: DeserializeOwned + PartialEq + Sync> Lease for WhileRecorded<'_, T> {
+    fn is_held(&self) -> bool {
+        self.lease.is_held()
+    }
+
+    fn permits(&self, sql: &mut dyn Sql) -> Result<bool> {
+        Ok(self.is_held() && read_record(sql, self.kind, self.key)?.as_ref() == Some(self.value))
+    }
+}
+
+fn read_record<T: DeserializeOwned>(sql: &mut dyn Sql, kind: Kind, key: &str) -> Result<Option<T>> {
+    let select = "SELECT value FROM records WHERE kind = $1 AND key = $2";
+    Ok(sql.rows(select, &[Text(kind.name()), Text(key)], |row| from_json(row[0].text()?))?.pop())
+}
+
 impl Store {
     /// All records of a kind, by key.
     pub fn records<T: DeserializeOwned>(&self, kind: Kind) -> Result<Vec<(String, T)>> {
@@ -68,8 +91,7 @@ impl Store {
     }
 
     pub fn record<T: DeserializeOwned>(&self, kind: Kind, key: &str) -> Result<Option<T>> {
-        let select = "SELECT value FROM records WHERE kind = $1 AND key = $2";
-        Ok(self.read(|sql| sql.rows(select, &[Text(kind.name()), Text(key)], |row| from_json(row[0].text()?)))?.pop())
+        self.read(|sql| read_record(sql, kind, key))
     }
 
     pub fn put_record(&self, kind: Kind, key: &str, value: &impl Serialize) -> Result<()> {

@@ -62,6 +62,10 @@ impl dyn Sql + '_ {
 pub trait Lease: Send + Sync {
     /// False once another process may have taken it.
     fn is_held(&self) -> bool;
+    /// Asked inside each write that is made under it.
+    fn permits(&self, _sql: &mut dyn Sql) -> Result<bool> {
+        Ok(self.is_held())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -186,6 +186,33 @@ fn a_newer_schema_is_refused_and_left_alone() {
     assert_eq!(database.query_row("SELECT value FROM counters WHERE name = 'schema'", [], |row| row.get(0)), Ok(99));
 }
 
+/// Checks everything that the dumps in `tests/fixtures` hold.
 pub fn assert_fixture_is_whole(sandbox: &Sandbox) {
-    assert!(!exported(sandbox).is_empty());
+    const HOST_KEY: &str = "tsk_a4632883ac427c56917fd9ba50bd2f537b8b12bc44082e7e";
+    const REVOKED_KEY: &str = "tsk_b85f92c01c2437e59a178ba704cfb9d2d3fff4975013c8b3";
+
+    let service = sandbox.serve(&[]).with_tools(5);
+    let column = |path: &str, list: &str, field: &str| -> Value {
+        service.get(path).ok()[list].as_array().unwrap().iter().map(|row| row[field].clone()).collect()
+    };
+    let offered = json!(["home__released", "home__sweep", "live__echo", "live__first", "live__rename"]);
+    assert_eq!(column("/v1/tools", "tools", "name"), offered);
+    assert_eq!(column("/v1/held", "tools", "name"), json!(["home__held"]));
+    let sweep = service.get("/v1/tools/home__sweep").ok();
+    assert_eq!((&sweep["effect"], &sweep["definition"]["x-extra"]), (&json!("read"), &json!([1])));
+    assert_eq!(column("/v1/servers", "servers", "target"), json!([null, "python3"]));
+    let home = service.get("/v1/servers/home").ok();
+    assert_eq!((&home["description"], &home["rejected"][0]["tool"]), (&json!("Housework"), &json!("entry 4")));
+    assert_eq!(column("/v1/changes", "changes", "id"), json!([9, 8, 7, 6, 5, 4, 3, 2, 1]));
+    assert_eq!(column("/v1/feedback", "feedback", "query"), json!(["crumbs everywhere"]));
+    let actions = json!(["select", "revoke_key", "create_key", "create_key", "classify", "approve"]);
+    assert_eq!(column("/v1/audit", "entries", "action"), actions);
+    let status_with = |key| service.anonymous(Method::GET, "/v1/status").bearer_auth(key).send().unwrap().status();
+    assert_eq!([HOST_KEY, REVOKED_KEY].map(status_with), [200, 401]);
+    assert_eq!(names(&service.select(json!({"query": "clean the floor"})))[0], "home__sweep");
+}
+
+#[test]
+fn a_database_of_schema_1_opens_whole() {
+    assert_fixture_is_whole(&restored(1));
 }

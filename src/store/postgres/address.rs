@@ -32,7 +32,8 @@ pub fn parse(url: &str) -> Result<(Config, MakeRustlsConnect)> {
             .because(format!("the database URL is not of the form postgres://user:password@host/name ({cause})"))
     })?;
 
-    let tls = ClientConfig::builder();
+    let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    let tls = tls.with_safe_default_protocol_versions().map_err(|error| Code::Internal.because(error))?;
     let tls = match root_file {
         Some(path) => tls.with_root_certificates(
             read_roots(&path).map_err(|error| Code::InvalidInput.because(error).at(format!("sslrootcert {path}")))?,
