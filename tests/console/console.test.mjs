@@ -183,7 +183,10 @@ scenario(
     };
     for (const name of PAGES) {
       await visit(page, name);
-      if (name === "Playground") await search(page, "say hello");
+      if (name === "Playground") {
+        await page.getByLabel("Minimum score").fill("0");
+        await search(page, "say hello");
+      }
       for (const row of await page.locator(".row").all()) {
         await row.evaluate((element) => (element.open = true));
         await row.locator(".body").waitFor();
