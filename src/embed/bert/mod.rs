@@ -137,8 +137,8 @@ impl Bert {
                     }
                 });
             };
-            if let Some(partner) = partner {
-                let middle = (token_ids.len() / 2).next_multiple_of(TILE_ROWS);
+            if let Some(partner) = partner.filter(|partner| partner.is_ready()) {
+                let middle = token_ids.len().div_ceil(2 * TILE_ROWS) * TILE_ROWS;
                 let (hidden, projected) =
                     (hidden.split_at_mut(middle * width), projected.split_at_mut(3 * middle * width));
                 partner.join(|| advance(0, hidden.0, projected.0), || advance(middle, hidden.1, projected.1));

@@ -1,14 +1,24 @@
 //! Which threads a forward pass runs on.
 
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// A partner that finishes this much later had to wait for its core, which some other program is using.
+const LATE: Duration = Duration::from_micros(200);
+/// After a delay the partner rests this many times as long, so on a busy machine it costs a few percent at most.
+const REST_FACTOR: u32 = 40;
 
 static PASSES_RUNNING: AtomicUsize = AtomicUsize::new(0);
 static PARTNER: LazyLock<Option<Partner>> = LazyLock::new(|| {
     let has_second_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
-    has_second_core.then(lone_thread).flatten().map(Partner)
+    has_second_core.then(lone_thread).flatten().map(|pool| Partner {
+        pool,
+        born: Instant::now(),
+        rests_until: AtomicU64::new(0),
+    })
 });
 
 thread_local! {
@@ -16,14 +26,29 @@ thread_local! {
 }
 
 /// A second thread for a pass that has the machine to itself.
-pub struct Partner(ThreadPool);
+pub struct Partner {
+    pool: ThreadPool,
+    born: Instant,
+    /// In microseconds since `born`.
+    rests_until: AtomicU64,
+}
 
 impl Partner {
+    pub fn is_ready(&self) -> bool {
+        self.born.elapsed().as_micros() as u64 >= self.rests_until.load(Ordering::Relaxed)
+    }
+
+    /// `here` must be at least as much work as `there`.
     pub fn join(&self, here: impl FnOnce(), there: impl FnOnce() + Send) {
-        self.0.in_place_scope(|scope| {
+        let finished_here = self.pool.in_place_scope(|scope| {
             scope.spawn(|_| there());
             here();
+            Instant::now()
         });
+        let delay = finished_here.elapsed();
+        if delay > LATE {
+            self.rests_until.store((self.born.elapsed() + delay * REST_FACTOR).as_micros() as u64, Ordering::Relaxed);
+        }
     }
 }
 
