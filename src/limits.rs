@@ -8,8 +8,10 @@ pub const QUERY_BYTES: usize = 64 << 10;
 pub const SELECTED_TOOLS: usize = 128;
 /// Bytes in one tool's definition.
 pub const TOOL_BYTES: usize = 1 << 20;
-/// Nesting of one tool's definition. Code that walks a schema recurses this deep.
+/// Schemas within schemas.
 pub const SCHEMA_DEPTH: usize = 64;
+/// Brackets within brackets in one tool, so that it still parses inside a log entry or an answer.
+pub const JSON_DEPTH: usize = 120;
 /// Bytes in a server id or a tool name; both are database keys.
 pub const NAME_BYTES: usize = 512;
 /// Tools on one server.

@@ -56,8 +56,13 @@ impl Tool {
         if !describes_an_object(&definition["inputSchema"]) {
             return Err(invalid("`inputSchema` does not describe an object"));
         }
-        if depth(&definition) > limits::SCHEMA_DEPTH + 1 {
-            return Err(Code::TooLarge.because(format!("the schema nests deeper than {}", limits::SCHEMA_DEPTH)));
+        if depth(&definition, Some("properties")) > limits::SCHEMA_DEPTH + 1
+            || depth(&definition, None) > limits::JSON_DEPTH
+        {
+            let (schemas, brackets) = (limits::SCHEMA_DEPTH, limits::JSON_DEPTH);
+            return Err(
+                Code::TooLarge.because(format!("it nests deeper than {schemas} schemas or {brackets} brackets"))
+            );
         }
         let text = to_raw_value(&definition).map_err(|error| Code::Internal.because(error))?;
         if text.get().len() > limits::TOOL_BYTES {
@@ -111,10 +116,40 @@ fn describes_an_object(schema: &Value) -> bool {
     }
 }
 
-fn depth(value: &Value) -> usize {
+/// The levels of nesting, where the map under a key named `free` adds none.
+fn depth(value: &Value, free: Option<&str>) -> usize {
+    let of_field = |(key, field): (&String, &Value)| depth(field, free).saturating_sub(usize::from(free == Some(key)));
     match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        Value::Array(items) => 1 + items.iter().map(|item| depth(item, free)).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.iter().map(of_field).max().unwrap_or(0),
         _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn depth_is_counted_in_schemas() {
+        let is_accepted = |levels, wrap: fn(Value) -> Value| {
+            let schema = (1..levels).fold(json!({}), |inner, _| wrap(inner));
+            Tool::parse(json!({"name": "deep", "inputSchema": schema})).is_ok()
+        };
+        assert_eq!([64, 65].map(|levels| is_accepted(levels, |inner| json!({"items": inner}))), [true, false]);
+        assert_eq!(
+            [60, 61].map(|levels| is_accepted(levels, |inner| json!({"properties": {"a": inner}}))),
+            [true, false]
+        );
+    }
+
+    #[test]
+    fn the_order_of_keys_is_no_edit() {
+        let fingerprint = |definition| Tool::parse(definition).unwrap().fingerprint();
+        let first = fingerprint(json!({"name": "a", "inputSchema": {"type": "object", "title": "t"}}));
+        assert_eq!(first, fingerprint(json!({"inputSchema": {"title": "t", "type": "object"}, "name": "a"})));
+        assert_ne!(first, fingerprint(json!({"name": "a", "inputSchema": {"type": "object", "title": "T"}})));
     }
 }

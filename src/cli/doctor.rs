@@ -77,7 +77,7 @@ fn findings(server: &ServerStatus) -> Vec<String> {
         }
     };
     let left_out = server.rejected.iter().map(|entry| format!("{} is left out: {}", entry.tool, entry.reason));
-    verdict.into_iter().chain(left_out).collect()
+    verdict.into_iter().chain(servers::held_note(server)).chain(left_out).collect()
 }
 
 fn print(diagnosis: &Diagnosis) -> Result<()> {

@@ -25,6 +25,8 @@ impl Engine {
                     status.tools = view.snapshot.tools_of(&status.id).filter(|&tool| scope.mask.contains(tool)).count();
                 } else {
                     (status.tools, status.rejected) = (server.listed.len(), server.rejected.clone());
+                    status.held =
+                        view.snapshot.tools_of(&status.id).filter(|&tool| view.standing(tool).is_held).count();
                 }
             }
         }

@@ -12,7 +12,9 @@ pub fn read_document(path: &Path) -> Result<Value> {
     let mut document = None;
     let read = for_each_value(read_text(path)?, |_, value| match document.replace(value) {
         None => Ok(()),
-        Some(_) => Err(invalid("a second JSON value starts here; put everything inside one pair of braces")),
+        Some(_) => Err(invalid(
+            "a second JSON value starts here; put everything inside one pair of braces, or pass lists of tools with --catalog",
+        )),
     });
     read.and_then(|()| document.ok_or_else(|| invalid("the file is empty; restore it, or write {} in it")))
         .map_err(|error| error.at(path.display()))

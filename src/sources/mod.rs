@@ -150,7 +150,7 @@ impl Sources {
         sources.find_map(|source| Some((source, source.declared.borrow().upstreams.get(id)?.clone()))).ok_or_else(
             || {
                 Code::UnknownServer.because(format!(
-                    "no server {id:?} has a command or a URL to reach it by; check the id, or add the server with one"
+                    "no server {id:?} has a command or a URL to reach it by; a plain list of tools can only be searched"
                 ))
             },
         )

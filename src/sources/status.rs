@@ -88,6 +88,8 @@ pub struct ServerStatus {
     pub stderr: String,
     /// The entries of its list that could not be used.
     pub rejected: Vec<Rejected>,
+    /// How many of its tools wait for approval, and are not offered until then.
+    pub held: usize,
 }
 
 /// All servers, and what is wrong with the places that declare them.

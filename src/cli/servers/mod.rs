@@ -81,6 +81,7 @@ async fn perform(engine: &Engine, command: Command) -> Result<Option<ServersRepo
         },
         Command::Remove { id } => {
             engine.remove_server(operator, &id).await?;
+            crate::policy::let_others_catch_up();
             eprintln!("removed {}", output::printable(&id));
             return Ok(None);
         }
@@ -135,6 +136,10 @@ fn print_report(report: &ServersReport) -> Result<()> {
 pub const NO_SERVERS: &str =
     "there are no servers yet; pass --config FILE, or run `toolscout servers import` or `toolscout servers add`";
 
+pub fn held_note(server: &ServerStatus) -> Option<String> {
+    (server.held > 0).then(|| format!("{} held for review; see `toolscout tools changes --held`", server.held))
+}
+
 fn row(server: &ServerStatus) -> [String; 7] {
     let protocol = server.transport.iter().chain(&server.protocol_version).cloned().collect::<Vec<_>>().join(" ");
     let age = server.age_seconds.map(|seconds| match seconds {
@@ -144,7 +149,7 @@ fn row(server: &ServerStatus) -> [String; 7] {
     });
     let left_out =
         (!server.rejected.is_empty()).then(|| format!("{} left out; see `toolscout doctor`", server.rejected.len()));
-    let note = server.error.clone().or(left_out).unwrap_or_default();
+    let note = server.error.clone().or(held_note(server)).or(left_out).unwrap_or_default();
     [
         server.id.clone(),
         word(server.state),
