@@ -11,7 +11,7 @@ import torch
 
 from . import fit
 from .bert import Bert, base_folder
-from .corpus import encoder_corpus
+from .corpus import encoder_corpus, own_queries
 from .export import blend_with_stock, export
 from .recipe import Recipe
 from .scenarios import scenarios
@@ -29,13 +29,17 @@ def train_encoder(datasets: Path, recipe: Recipe) -> None:
     Trainer(model, corpus, recipe, stock_vectors).run()
     blend_with_stock(model, recipe.tuned_share)
     export(model, ROOT / "models" / "encoder")
-    (ROOT / "models" / "task.json").write_text(json.dumps(task_direction(model, corpus)) + "\n")
+    talk = [query["query"] for query in own_queries(datasets, "talk")]
+    (ROOT / "models" / "task.json").write_text(json.dumps(task_direction(model, corpus, talk)) + "\n")
 
 
 def fit_ranker(datasets: Path, binary: Path) -> None:
     """Writes `models/ranker.json`, a network a line."""
     tables = fit.measure(binary, scenarios(datasets), list(fit.NETWORKS))
-    lines = [f'"{name}":{json.dumps(fit.fit(tables[name]), separators=(",", ":"))}' for name in fit.NETWORKS]
+    lines = [
+        f'"{name}":{json.dumps(fit.fit(tables[name], fit.NETWORKS[name]), separators=(",", ":"))}'
+        for name in fit.NETWORKS
+    ]
     (ROOT / "models" / "ranker.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -86,12 +86,12 @@ class Bert:
             hidden = self._layer(hidden, mask, f"encoder.layer.{layer}")
         return Encoded(hidden.flatten(0, 1).index_select(0, slots).float(), lengths)
 
-    @torch.no_grad()
     def encode(self, texts: list[str]) -> Encoded:
         """Encodes any number of texts, without gradients."""
         tokenized = self.tokenize(texts)
         starts = range(0, len(texts), ENCODE_CHUNK_TEXTS)
-        chunks = [self.forward(tokenized[start : start + ENCODE_CHUNK_TEXTS]) for start in starts]
+        with torch.no_grad():
+            chunks = [self.forward(tokenized[start : start + ENCODE_CHUNK_TEXTS]) for start in starts]
         return Encoded(torch.cat([chunk.tokens for chunk in chunks]), torch.cat([chunk.lengths for chunk in chunks]))
 
     def _layer(self, hidden: Tensor, mask: Tensor, layer: str) -> Tensor:

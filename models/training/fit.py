@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,19 +21,30 @@ SHORTLIST = 32
 HIDDEN = 16
 # Rules that apply after the network also show up in the evidence.
 RULES = {"named", "idle", "copy", "unread", "reranker"}
-# For each network: whether it is fitted on the stock encoder, its mode, and one in how many requests it gets.
-NETWORKS = {
-    "hybrid": (False, "hybrid", 1),
-    "semantic": (False, "semantic", 2),
-    "lexical": (False, "lexical", 2),
-    "other_hybrid": (True, "hybrid", 2),
-    "other_semantic": (True, "semantic", 3),
-}
 STEPS = 2500
 WEIGHT_DECAY = 7e-3
-# The share of requests with a needed tool that may be taken for needing none.
-IDLE_ERRORS = 0.015
 BATCH_REQUESTS = 128
+
+
+@dataclass(frozen=True)
+class Network:
+    """How one network is fitted."""
+
+    on_stock_encoder: bool
+    mode: str
+    one_request_in: int
+    # What decides that a request needs no tool, and for what share of those that need one it may be wrong.
+    gate_signals: tuple[str, ...]
+    gate_errors: float
+
+
+NETWORKS = {
+    "hybrid": Network(False, "hybrid", 1, ("cosine", "task"), 0.02),
+    "semantic": Network(False, "semantic", 2, ("cosine", "task"), 0.02),
+    "lexical": Network(False, "lexical", 2, ("words", "words_known", "catalog_size"), 0.005),
+    "other_hybrid": Network(True, "hybrid", 2, ("cosine", "words", "catalog_size"), 0.01),
+    "other_semantic": Network(True, "semantic", 3, ("cosine", "catalog_size"), 0.01),
+}
 
 
 @dataclass
@@ -48,12 +60,12 @@ class Table:
 def measure(binary: Path, scenarios: list[Scenario], networks: list[str]) -> dict[str, Table]:
     """Puts every request to the engine, once for each network."""
     rows: dict[str, list[tuple[list[str], Tensor, Tensor]]] = defaultdict(list)
-    for is_stock in sorted({NETWORKS[name][0] for name in networks}):
+    for is_stock in sorted({NETWORKS[name].on_stock_encoder for name in networks}):
         for scenario in scenarios:
             with serve(binary, scenario.servers, base_folder() if is_stock else None) as client:
-                for name in (name for name in networks if NETWORKS[name][0] == is_stock):
-                    _, mode, one_in = NETWORKS[name]
-                    for query in scenario.queries[::one_in]:
+                for name in (name for name in networks if NETWORKS[name].on_stock_encoder == is_stock):
+                    mode = NETWORKS[name].mode
+                    for query in scenario.queries[:: NETWORKS[name].one_request_in]:
                         answer = client.select(query=query["query"], mode=mode, k=SHORTLIST, min_score=0, explain=True)
                         rows[name] += _row(answer["tools"], query["relevant"], mode)
     return {name: _table(its_rows) for name, its_rows in rows.items()}
@@ -81,7 +93,7 @@ def _table(rows: list[tuple[list[str], Tensor, Tensor]]) -> Table:
     return Table(names[0], padded([*signals]), padded([*needed]), padded([torch.ones_like(row) for row in needed]))
 
 
-def fit(table: Table, decay: float = WEIGHT_DECAY) -> Json:
+def fit(table: Table, network: Network) -> Json:
     """One network, in the form that `src/rank/network.rs` reads."""
     torch.manual_seed(0)
     values = table.signals[table.present]
@@ -103,7 +115,7 @@ def fit(table: Table, decay: float = WEIGHT_DECAY) -> Json:
         loss = _loss(logits(rows), table.needed[rows])
         penalty = sum(layer.weight.square().sum() for layer in (linear, hidden, output))
         optimizer.zero_grad()
-        torch.autograd.backward(loss + decay * penalty)
+        torch.autograd.backward(loss + WEIGHT_DECAY * penalty)
         optimizer.step()
 
     def rounded(tensor: Tensor) -> list[float]:
@@ -123,8 +135,19 @@ def fit(table: Table, decay: float = WEIGHT_DECAY) -> Json:
         "hidden_bias": rounded(hidden.bias),
         "output": rounded(output.weight),
         "bias": rounded(linear.bias)[0],
-        "idle_below": rounded(logits(table.needed.any(1)).amax(1).sigmoid().quantile(IDLE_ERRORS))[0],
+        "gate": _gate(table, network),
     }
+
+
+def _gate(table: Table, network: Network) -> Json:
+    """A logistic regression on the shortlist's highest values: does the request need any tool?"""
+    columns = [table.names.index(name) for name in network.gate_signals]
+    highest = table.signals[..., columns].masked_fill(~table.present[..., None], EXCLUDED).amax(1)
+    needs_tool = table.needed.any(1)
+    weights = torch.tensor(LogisticRegression(C=100).fit(highest.numpy(), needs_tool.numpy()).coef_[0]).float()
+    least = (highest[needs_tool] @ weights).quantile(network.gate_errors).item()
+    named = {name: round(weight, 4) for name, weight in zip(network.gate_signals, weights.tolist(), strict=True)}
+    return {"weights": named, "least": round(least, 4)}
 
 
 def _loss(logits: Tensor, needed: Tensor) -> Tensor:

@@ -14,15 +14,20 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use self::candidates::{Candidates, Query, SHORTLIST};
-use self::network::{Network, log_odds, probability};
+use self::network::Network;
+pub use self::network::{log_odds, probability};
 use self::request::{Meaning, Words};
 use crate::embed::{Models, Reranker, Vector};
 use crate::error::Result;
 use crate::index::{Mask, Snapshot, ToolId};
 use crate::metrics;
 
-/// Below this score a tool is not worth its tokens. It keeps 99% of the recall of a fixed top 8 on the fitting data.
-pub const DEFAULT_MIN_SCORE: f32 = 0.015;
+/// Below this score a tool is not worth its tokens. On the fitting data it keeps over 99% of a fixed top 8's recall.
+pub const DEFAULT_MIN_SCORE: f32 = 0.01;
+/// What the best tool scores when a request seems to need none, so that the default cut leaves nothing.
+const IDLE_SCORE: f32 = 0.9 * DEFAULT_MIN_SCORE;
+/// A tool that scores this much is offered even if the request sounds like talk.
+const SURE_SCORE: f32 = 0.6;
 /// The least score of a tool whose name is the whole request.
 const NAMED_ALONE_SCORE: f32 = 0.999;
 /// The least score of a tool whose name stands in the request as an identifier.
@@ -172,7 +177,8 @@ impl Ranker<'_> {
         // What lies beyond the shortlist stays behind it, so asking for more tools leaves the first ones in order.
         let last_shortlisted = scores.iter().take(SHORTLIST).copied().fold(1.0, f32::min).next_down().max(0.0);
 
-        let is_idle = scores.iter().take(SHORTLIST).all(|&score| score < network.idle_below);
+        let best = scores.iter().take(SHORTLIST).copied().fold(0.0, f32::max);
+        let is_idle = (IDLE_SCORE..SURE_SCORE).contains(&best) && network.needs_no_tool(&signals);
 
         let mut tools = Vec::with_capacity(scores.len());
         for (place, (candidate, score)) in candidates.list.iter().zip(scores).enumerate() {
@@ -187,7 +193,7 @@ impl Ranker<'_> {
             let evidence = self.explain.then(|| network.evidence(&signals, place));
             let mut ranked = Ranked { tool: candidate.tool, score: score.min(ceiling), evidence };
             if is_idle {
-                ranked.adjust("idle", ranked.score * (DEFAULT_MIN_SCORE / network.idle_below).min(1.0));
+                ranked.adjust("idle", ranked.score * IDLE_SCORE / best);
             }
             for &tool in &candidate.copies {
                 let mut copy = Ranked { tool, score: ranked.score, evidence: ranked.evidence.clone() };

@@ -1,10 +1,11 @@
 //! The fitted part of the second stage: one hidden layer over the signals, beside a linear term.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::candidates::Query;
+use super::candidates::{Query, SHORTLIST};
 use super::signals::Signals;
 use super::{Evidence, Signal};
 use crate::embed::Vector;
@@ -40,8 +41,15 @@ pub struct Network {
     hidden_bias: [f32; HIDDEN],
     output: [f32; HIDDEN],
     bias: f32,
-    /// When no tool scores this much, the request most likely needs none.
-    pub idle_below: f32,
+    gate: Gate,
+}
+
+/// Decides whether a request needs any tool. The network is bad at that, since some candidate always leads.
+#[derive(Deserialize)]
+struct Gate {
+    /// For the highest value that the shortlist has of each signal.
+    weights: BTreeMap<String, f32>,
+    least: f32,
 }
 
 /// The weights of one signal, which apply to its distance from `mean`.
@@ -80,6 +88,13 @@ impl Network {
             )
         };
         self.sums(signals, 0..candidates).into_iter().map(output).collect()
+    }
+
+    pub fn needs_no_tool(&self, signals: &Signals) -> bool {
+        let term = |(name, values): &(&str, Vec<f32>)| {
+            Some(self.gate.weights.get(*name)? * values.iter().take(SHORTLIST).copied().reduce(f32::max)?)
+        };
+        signals.iter().filter_map(term).sum::<f32>() < self.gate.least
     }
 
     /// Every signal of one candidate, with the network's slope there times the distance from a typical value.
