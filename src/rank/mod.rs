@@ -36,6 +36,8 @@ const NAMED_SCORE: f32 = 0.8;
 const COPY_SHARE: f32 = 0.5;
 /// From this share of tokens that the model cannot read, words alone may decide.
 const UNREAD_SHARE: f32 = 0.3;
+/// The same holds from this share of misspelt words.
+const MISSPELT_SHARE: f32 = 0.6;
 /// A reranker reads the request once for each of these tools.
 const RERANKED: usize = 20;
 
@@ -146,9 +148,10 @@ impl Ranker<'_> {
     fn score_with_fallback(&self, query: Query, depth: usize, also: &[ToolId]) -> Vec<Ranked> {
         let unread_share = query.meaning.map_or(1.0, |meaning| meaning.unread_share);
         let is_unread = unread_share >= UNREAD_SHARE;
-        let needs_fallback = is_unread || self.snapshot.vectors.missing() > 0;
-        let words =
-            (needs_fallback || self.mode != Mode::Semantic).then(|| Words::new(query.text, self.snapshot, self.mask));
+        let lacks_vectors = self.snapshot.vectors.missing() > 0;
+        let words = (is_unread || lacks_vectors || self.mode != Mode::Semantic)
+            .then(|| Words::new(query.text, self.snapshot, self.mask));
+        let trusts_words = is_unread || words.as_ref().is_some_and(|words| words.corrected_share >= MISSPELT_SHARE);
 
         let mut tools = Vec::new();
         if query.meaning.is_some() {
@@ -158,10 +161,10 @@ impl Ranker<'_> {
         if is_unread {
             tools.iter_mut().for_each(|ranked| ranked.adjust("unread", ranked.score * (1.0 - unread_share)));
         }
-        if needs_fallback {
+        if trusts_words || lacks_vectors {
             let by_words = self.score(Query { words: words.as_ref(), meaning: None, ..query }, depth, also);
             tools.extend(
-                by_words.into_iter().filter(|ranked| is_unread || self.snapshot.vectors.get(ranked.tool).is_none()),
+                by_words.into_iter().filter(|ranked| trusts_words || self.snapshot.vectors.get(ranked.tool).is_none()),
             );
             tools.sort_by(|left, right| left.tool.cmp(&right.tool).then(right.score.total_cmp(&left.score)));
             tools.dedup_by_key(|ranked| ranked.tool);

@@ -80,6 +80,8 @@ pub struct Words {
     pub known: Vec<KnownTerm>,
     /// The share of the request's terms that some visible tool has.
     pub known_share: f32,
+    /// The share that were only found by correcting a typo.
+    pub corrected_share: f32,
 }
 
 pub struct KnownTerm {
@@ -122,7 +124,8 @@ impl Words {
             let near = snapshot.lexical.near_terms(&request[term.span.clone()].to_ascii_lowercase(), &term.stem);
             corrected += usize::from(near.iter().any(|stem| add(stem, &term.span, CORRECTION_WEIGHT)));
         }
-        Self { known, known_share: (terms.len() - unknown.len() + corrected) as f32 / terms.len().max(1) as f32 }
+        let share = |count: usize| count as f32 / terms.len().max(1) as f32;
+        Self { known, known_share: share(terms.len() - unknown.len() + corrected), corrected_share: share(corrected) }
     }
 }
 
