@@ -24,7 +24,7 @@ const LENGTH_NORMALISATION: f32 = 0.75;
 const MAX_OCCURRENCES: u32 = 4;
 /// Where corrections of a typo are sought, with how many first letters must be right. Descriptions have far more terms.
 const CORRECTED_FIELDS: [(text::Field, usize); 3] =
-    [(text::Field::Name, 1), (text::Field::Server, 2), (text::Field::Description, 3)];
+    [(text::Field::Name, 1), (text::Field::Server, 1), (text::Field::Description, 3)];
 /// A word of this length may be two edits from what was meant.
 const TWO_EDITS_LETTERS: usize = 9;
 /// The field after the scored ones, which holds whole names in lower case.
