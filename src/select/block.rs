@@ -8,6 +8,10 @@ use crate::index::{Snapshot, ToolId};
 use crate::limits;
 use crate::render::{Budget, Rendered};
 
+/// The need that a kept block may leave unmet. In sessions drawn from `datasets/train`, more than this lost over
+/// a point of recall at `k` 8.
+const MISSABLE: f32 = 0.35;
+
 /// One definition in a block.
 pub struct Offer<'a> {
     /// `None` is `search_tools`.
@@ -15,7 +19,8 @@ pub struct Offer<'a> {
     pub reason: Reason,
     pub scored: Option<&'a Candidate>,
     pub rendered: Rendered,
-    is_essential: bool,
+    /// See [`Wanted::need`].
+    need: f32,
     /// Pinned tools and the fallback come on top of `k`.
     is_extra: bool,
 }
@@ -46,23 +51,23 @@ impl<'a> Block<'a> {
         let mut block = Self { snapshot, request, offers, omitted, is_kept: false, scored, pinned, budget };
         for &tool in pinned {
             let matched = wanted.iter().take(request.most_tools()).find(|wanted| wanted.tool == tool);
-            block.add_or_omit(block.offer(Some(tool), matched.map_or(Reason::Pinned, |wanted| wanted.reason), true)?);
+            block.add_or_omit(block.offer(Some(tool), matched.map_or(Reason::Pinned, |wanted| wanted.reason), 1.0)?);
         }
         if request.fallback {
-            block.add_or_omit(block.offer(None, Reason::Fallback, true)?);
+            block.add_or_omit(block.offer(None, Reason::Fallback, 1.0)?);
         }
         for (place, wanted) in wanted.iter().filter(|wanted| !pinned.contains(&wanted.tool)).enumerate() {
             if block.is_full() {
                 break;
             }
-            let offer = block.offer(Some(wanted.tool), wanted.reason, wanted.is_essential)?;
+            let offer = block.offer(Some(wanted.tool), wanted.reason, wanted.need)?;
             // Only the budget has made room for a tool past the first `k`, so it is no loss.
             if place < request.most_tools() { block.add_or_omit(offer) } else { drop(block.add(offer)) }
         }
         Ok(block)
     }
 
-    /// Becomes the block of `names`, if that has all that is essential here and breaks no rule. `searched` are
+    /// Becomes the block of `names`, if that lacks little that is needed here and breaks no rule. `searched` are
     /// those of them that the request could be offered.
     pub fn keep(&mut self, names: &[String], searched: &[ToolId]) -> Result<bool> {
         let mut tools = Vec::new();
@@ -74,14 +79,16 @@ impl<'a> Block<'a> {
             }
             tools.push(tool);
         }
-        if self.offers.iter().any(|offer| offer.is_essential && !tools.contains(&offer.tool)) {
+        if self.offers.iter().filter(|offer| !tools.contains(&offer.tool)).map(|offer| offer.need).sum::<f32>()
+            > MISSABLE
+        {
             return Ok(false);
         }
 
         let mut kept = Self { offers: Vec::new(), omitted: Vec::new(), budget: budget(self.request), ..*self };
         for tool in tools {
             let reason = self.offers.iter().find(|offer| offer.tool == tool).map_or(Reason::Kept, |offer| offer.reason);
-            if kept.add(kept.offer(tool, reason, false)?).is_err() {
+            if kept.add(kept.offer(tool, reason, 0.0)?).is_err() {
                 return Ok(false);
             }
         }
@@ -95,7 +102,7 @@ impl<'a> Block<'a> {
         // Bounded, since a nearly spent budget would turn every one of them away.
         for &(tool, reason) in tools.iter().take(2 * self.request.most_tools()) {
             if !self.is_full() && !self.has(Some(tool)) {
-                let _ = self.add(self.offer(Some(tool), reason, false)?);
+                let _ = self.add(self.offer(Some(tool), reason, 0.0)?);
             }
         }
         Ok(())
@@ -104,7 +111,7 @@ impl<'a> Block<'a> {
     /// Puts `search_tools` into an empty block.
     pub fn ensure_one(&mut self) -> Result<()> {
         if self.offers.is_empty() && !self.request.fallback {
-            self.add_or_omit(self.offer(None, Reason::Fallback, true)?);
+            self.add_or_omit(self.offer(None, Reason::Fallback, 1.0)?);
         }
         Ok(())
     }
@@ -129,7 +136,7 @@ impl<'a> Block<'a> {
         (self.offers, omitted)
     }
 
-    fn offer(&self, tool: Option<ToolId>, reason: Reason, is_essential: bool) -> Result<Offer<'a>> {
+    fn offer(&self, tool: Option<ToolId>, reason: Reason, need: f32) -> Result<Offer<'a>> {
         let style = self.request.style();
         let rendered = match tool.map(|tool| &self.snapshot.tools[tool]) {
             Some(entry) => entry.costs.rendered(&entry.name, &entry.tool, style)?,
@@ -137,7 +144,7 @@ impl<'a> Block<'a> {
         };
         let scored = self.scored.iter().find(|candidate| Some(candidate.tool) == tool);
         let is_extra = tool.is_none_or(|tool| self.pinned.contains(&tool));
-        Ok(Offer { tool, reason, scored, rendered, is_essential, is_extra })
+        Ok(Offer { tool, reason, scored, rendered, need, is_extra })
     }
 
     fn is_full(&self) -> bool {

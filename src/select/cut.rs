@@ -7,42 +7,46 @@ use super::score::Candidate;
 use crate::index::{Mask, ToolId};
 use crate::rank::DEFAULT_MIN_SCORE;
 
-/// A tool this likely is worth a change of the block in `previous`.
-const ESSENTIAL_SCORE: f32 = 0.3;
+/// The default cut, as a share of the best score: the less sure the best tool is, the more others stay.
+const SHARE_OF_BEST: f32 = 0.015;
+/// A block without a tool this likely never does.
+const ESSENTIAL_SCORE: f32 = 0.5;
 
 /// A tool to offer if there is room.
 pub struct Wanted {
     pub tool: ToolId,
     pub reason: Reason,
-    /// A block without it will not do.
-    pub is_essential: bool,
+    /// The share of a request's recall that is expected to go with it; 1 if it is essential.
+    pub need: f32,
 }
 
 /// The candidates that pass the cut, in order of claim: the best of every list, then the second best, and so on.
 pub fn wanted(lists: &[Vec<Candidate>], min_score: Option<f32>) -> Vec<Wanted> {
-    let mut claims: Vec<(usize, &Candidate)> = Vec::new();
+    let mut claims = Vec::new();
     for list in lists {
-        let least = min_score.unwrap_or_else(|| least_score(list));
-        claims.extend(list.iter().take_while(|candidate| candidate.score >= least).enumerate());
+        let best = list.first().map_or(0.0, |best| best.score);
+        let needs_a_tool = best >= DEFAULT_MIN_SCORE;
+        let least = min_score.unwrap_or(if needs_a_tool { SHARE_OF_BEST * best } else { f32::INFINITY });
+        let kept = &list[..list.partition_point(|candidate| candidate.score >= least)];
+        let total: f32 = kept.iter().map(|candidate| candidate.score).sum();
+        for (place, &Candidate { tool, score, reason, .. }) in kept.iter().enumerate() {
+            let share = if needs_a_tool { score / total } else { 0.0 };
+            let need = if reason == Reason::Called || score >= ESSENTIAL_SCORE { 1.0 } else { share };
+            claims.push((place, score, Wanted { tool, reason, need }));
+        }
     }
-    claims.sort_by(|left, right| left.0.cmp(&right.0).then(right.1.score.total_cmp(&left.1.score)));
+    claims.sort_by(|left, right| left.0.cmp(&right.0).then(right.1.total_cmp(&left.1)));
 
     let mut places = FxHashMap::default();
-    let mut wanted = Vec::new();
-    for (place, &Candidate { tool, score, reason, .. }) in claims {
-        let first = *places.entry(tool).or_insert_with(|| {
-            wanted.push(Wanted { tool, reason, is_essential: false });
-            wanted.len() - 1
-        });
-        wanted[first].is_essential |=
-            reason == Reason::Called || score >= ESSENTIAL_SCORE || (place == 0 && score >= DEFAULT_MIN_SCORE);
+    let mut wanted: Vec<Wanted> = Vec::new();
+    for (_, _, claim) in claims {
+        let place = *places.entry(claim.tool).or_insert(wanted.len());
+        match wanted.get_mut(place) {
+            Some(earlier) => earlier.need = earlier.need.max(claim.need),
+            None => wanted.push(claim),
+        }
     }
     wanted
-}
-
-/// The default cut for one list.
-fn least_score(_list: &[Candidate]) -> f32 {
-    DEFAULT_MIN_SCORE
 }
 
 /// Up to `count` tools of an intent: the best for the text, if there is one, then the others by name.
@@ -50,5 +54,5 @@ pub fn whole_intent(lists: &[Vec<Candidate>], intent: &Mask, count: usize) -> Ve
     let mut tools: Vec<_> = wanted(lists, Some(0.0)).into_iter().map(|wanted| wanted.tool).take(count).collect();
     let others: Vec<_> = intent.tools().filter(|tool| !tools.contains(tool)).take(count - tools.len()).collect();
     tools.extend(others);
-    tools.into_iter().map(|tool| Wanted { tool, reason: Reason::Intent, is_essential: true }).collect()
+    tools.into_iter().map(|tool| Wanted { tool, reason: Reason::Intent, need: 1.0 }).collect()
 }

@@ -7,14 +7,16 @@ use super::feedback::{Lessons, Memory, Probe, Teacher};
 use crate::error::Error;
 use crate::index::ToolId;
 use crate::policy::Scope;
-use crate::rank::{Evidence, Ranker, Signal};
+use crate::rank::{Evidence, Mode, Ranker, Signal, log_odds, probability};
 
 /// The log-odds that an example adds to a request in the same words.
-const EXAMPLE_WEIGHT: f32 = 7.0;
+const EXAMPLE_WEIGHT: f32 = 6.0;
 /// The most log-odds that one caller's feedback can add.
-const FEEDBACK_WEIGHT: f32 = 4.0;
+const FEEDBACK_WEIGHT: f32 = 5.0;
 /// A taught tool starts from here, however little its definition matches.
 const TAUGHT_FLOOR: f32 = 0.02;
+/// A vote below this gets only its part of the floor, so that a faint likeness brings in no tool.
+const FAINT_VOTE: f32 = 0.3;
 
 /// A tool with the probability that the turn needs it.
 #[derive(Clone)]
@@ -59,11 +61,6 @@ pub fn merged(mut lists: Vec<Vec<Candidate>>) -> Vec<Candidate> {
     all
 }
 
-fn log_odds(probability: f32) -> f32 {
-    let probability = probability.clamp(1e-4, 1.0 - 1e-4);
-    (probability / (1.0 - probability)).ln()
-}
-
 /// All that the rankings of one request share.
 pub struct Scorer<'a> {
     pub ranker: Ranker<'a>,
@@ -84,7 +81,7 @@ impl Scorer<'_> {
         let ranking = self.ranker.rank(text, self.depth, &self.also);
         if let Some(failure) = ranking.model_failure {
             // Further rankings would each wait for the same failure.
-            self.ranker.mode = crate::rank::Mode::Lexical;
+            self.ranker.mode = Mode::Lexical;
             self.failure = Some(failure);
         }
         let mut candidates: Vec<_> = (ranking.tools.into_iter())
@@ -105,8 +102,8 @@ impl Scorer<'_> {
         for (signal, weight, votes) in taught.into_iter().filter(|taught| !taught.2.is_empty()) {
             for (tool, vote) in votes {
                 let candidate = self.find_or_add(&mut candidates, tool);
-                let odds = (log_odds(candidate.score.max(TAUGHT_FLOOR)) + weight * vote).exp();
-                candidate.rescore((odds / (1.0 + odds)).max(candidate.score), signal, vote);
+                let start = candidate.score.max(TAUGHT_FLOOR * (vote / FAINT_VOTE).min(1.0));
+                candidate.rescore(probability(log_odds(start) + weight * vote).max(candidate.score), signal, vote);
             }
             candidates.sort_by(best_first);
         }

@@ -22,6 +22,8 @@ const ALIKE: f32 = 0.4;
 const DIFFERING_SIGNS: f32 = 0.41;
 /// How much more a closer lesson counts than a farther one of the same caller.
 const SHARPNESS: i32 = 4;
+/// An undisputed lesson of this likeness is a caller's whole vote.
+const FULL_VOTE: f32 = 0.5;
 /// All callers together count for this many.
 const MOST_VOTES: f32 = 1.5;
 
@@ -147,7 +149,7 @@ impl Lessons {
 
         let mut votes: Vec<(ToolId, f32)> = Vec::new();
         for ((tool, caller), (likeness, weight)) in ballots {
-            let vote = likeness * weight / weight_of_caller[&caller];
+            let vote = (likeness * weight / weight_of_caller[&caller] / FULL_VOTE).min(1.0);
             match votes.last_mut() {
                 Some((last, sum)) if *last == tool => *sum = (*sum + vote).min(MOST_VOTES),
                 _ => votes.push((tool, vote)),
