@@ -70,6 +70,9 @@ impl<'a> Block<'a> {
     /// Becomes the block of `names`, if that lacks little that is needed here and breaks no rule. `searched` are
     /// those of them that the request could be offered.
     pub fn keep(&mut self, names: &[String], searched: &[ToolId]) -> Result<bool> {
+        if names.len() > limits::SELECTED_TOOLS {
+            return Ok(false);
+        }
         let mut tools = Vec::new();
         for name in names {
             let has_name = |&&tool: &&ToolId| *self.snapshot.tools[tool].name == **name;
