@@ -1,9 +1,11 @@
 //! Selection, intents and feedback.
 
+use std::sync::Arc;
+
 use super::Engine;
 use crate::error::Result;
 use crate::metrics;
-use crate::policy::{Caller, Offer, Right};
+use crate::policy::{Caller, Offer, Right, Scope};
 pub use crate::render::Format;
 pub use crate::select::{
     Feedback, FeedbackEntry, FeedbackFilter, Intent, OmittedTool, Reason, Tokens, Verdict, WhyNot,
@@ -13,10 +15,7 @@ use crate::select::{SelectRequest, Selection};
 impl Engine {
     /// The tools for one turn. It runs on the calling thread and takes about a millisecond.
     pub fn select(&self, caller: &Caller, request: &SelectRequest) -> Result<Selection> {
-        caller.require(Right::Select)?;
-        let view = self.0.guard.view();
-        let scope = view.scope(caller, request.profile.as_deref())?;
-        let (selection, asked) = metrics::timed("select", || self.0.selector.select(&view, &scope, request))?;
+        let (selection, asked, scope) = self.select_unrecorded(caller, request)?;
         metrics::count_selection(selection.tokens.selected, selection.tokens.catalog);
         let offer = Offer {
             selection_id: &selection.selection_id,
@@ -28,6 +27,19 @@ impl Engine {
         };
         self.0.guard.record_selection(caller, offer);
         Ok(selection)
+    }
+
+    /// A selection that no model will see, so it stays out of the audit trail. Its text and scope come with it.
+    pub(crate) fn select_unrecorded(
+        &self,
+        caller: &Caller,
+        request: &SelectRequest,
+    ) -> Result<(Selection, String, Arc<Scope>)> {
+        caller.require(Right::Select)?;
+        let view = self.0.guard.view();
+        let scope = view.scope(caller, request.profile.as_deref())?;
+        let (selection, asked) = metrics::timed("select", || self.0.selector.select(&view, &scope, request))?;
+        Ok((selection, asked, scope))
     }
 
     /// A short menu of what `caller` may do, narrowed by `profile`. An item's id goes into a request's `intent`.

@@ -136,3 +136,13 @@ fn degraded_names_a_missing_model_and_stale_servers_in_the_answer() {
     assert!(cause.starts_with("stale_server: \"flaky\""), "{cause}");
     assert_eq!(degraded("forecast", "lexical"), json!([]));
 }
+
+#[test]
+fn degraded_names_a_model_that_failed_to_load() {
+    let sandbox = Sandbox::new();
+    sandbox.write("model/config.json", "{}");
+    let service = serve(&sandbox, "", &["--model", sandbox.path("model").to_str().unwrap()]);
+    let answer = service.select(json!({"query": "weather forecast"}));
+    assert_eq!(names(&answer)[0], FORECAST);
+    assert!(answer["degraded"][0].as_str().unwrap().starts_with("model_failed: "), "{answer}");
+}
