@@ -157,6 +157,9 @@ fn print_selection(selection: &Selection, request: &SelectRequest) -> Result<()>
         eprintln!("{} did not fit: it takes {} tokens", tool.name, tool.tokens);
     }
     match (tools.len(), tokens.catalog) {
+        (0, 0) if selection.degraded.iter().any(|cause| cause.starts_with("servers_missing")) => {
+            eprintln!("No server has listed its tools. `toolscout doctor` says why.");
+        }
         (0, 0) => eprintln!("There are no tools to search. Pass --config with your MCP config, or --catalog."),
         (0, _) if selection.did_not_fit.is_empty() => eprintln!("No tool matches. --min-score 0 shows the closest."),
         _ => eprintln!("{} of the catalog's {} tokens", tokens.selected, tokens.catalog),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use crate::error::Result;
+use crate::index::Snapshot;
 use crate::metrics;
 use crate::policy::{Caller, Offer, Right, Scope};
 pub use crate::render::Format;
@@ -38,8 +39,15 @@ impl Engine {
         caller.require(Right::Select)?;
         let view = self.0.guard.view();
         let scope = view.scope(caller, request.profile.as_deref())?;
-        let (selection, asked) = metrics::timed("select", || self.0.selector.select(&view, &scope, request))?;
+        let unlisted = self.unlisted_servers(&view.snapshot);
+        let (selection, asked) =
+            metrics::timed("select", || self.0.selector.select(&view, &scope, request, &unlisted))?;
         Ok((selection, asked, scope))
+    }
+
+    /// The declared servers that have no list of tools.
+    pub(super) fn unlisted_servers(&self, snapshot: &Snapshot) -> Arc<[String]> {
+        self.0.selector.unlisted.get(snapshot, || self.0.sources.declared_ids())
     }
 
     /// A short menu of what `caller` may do, narrowed by `profile`. An item's id goes into a request's `intent`.

@@ -100,12 +100,15 @@ impl<'a> Block<'a> {
         Ok(true)
     }
 
-    /// Adds `tools` while there is room.
+    /// Adds those of `tools` that reach the request's own `min_score`, while there is room.
     pub fn fill(&mut self, tools: &[(ToolId, Reason)]) -> Result<()> {
         // Bounded, since a nearly spent budget would turn every one of them away.
         for &(tool, reason) in tools.iter().take(2 * self.request.most_tools()) {
             if !self.is_full() && !self.has(Some(tool)) {
-                let _ = self.add(self.offer(Some(tool), reason, 0.0)?);
+                let offer = self.offer(Some(tool), reason, 0.0)?;
+                if offer.score() >= self.request.min_score.unwrap_or(0.0) {
+                    let _ = self.add(offer);
+                }
             }
         }
         Ok(())

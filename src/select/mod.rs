@@ -26,6 +26,7 @@ pub use answer::{OmittedTool, Reason, SelectedTool, Selection, Tokens, Verdict, 
 use arc_swap::ArcSwap;
 use block::{Block, Offer};
 use conversation::Turn;
+use degraded::Unlisted;
 pub use fallback::{SEARCH_TOOLS, search_tools};
 pub use feedback::{Feedback, FeedbackEntry, FeedbackFilter};
 use feedback::{Memory, Teacher};
@@ -51,6 +52,7 @@ pub struct Selector {
     teacher: Arc<Teacher>,
     rules: ArcSwap<Rules>,
     pub feedback: Arc<Memory>,
+    pub unlisted: Unlisted,
     read_only: PerScope<Mask>,
     warmer: Warmer,
 }
@@ -63,6 +65,7 @@ impl Selector {
             rules: ArcSwap::from_pointee(Rules::new(settings, &teacher)?),
             feedback: Memory::start(store, teacher.clone())?,
             teacher,
+            unlisted: Unlisted::default(),
             read_only: PerScope::default(),
             warmer: Warmer::start()?,
         })
@@ -83,12 +86,18 @@ impl Selector {
         self.rules.load().intents.menu(view, scope)
     }
 
-    /// The answer, and the text that it was chosen for.
-    pub fn select(&self, view: &View, scope: &Arc<Scope>, request: &SelectRequest) -> Result<(Selection, String)> {
+    /// The answer, and the text that it was chosen for. `unlisted` are the servers that have no tools yet.
+    pub fn select(
+        &self,
+        view: &View,
+        scope: &Arc<Scope>,
+        request: &SelectRequest,
+        unlisted: &[String],
+    ) -> Result<(Selection, String)> {
         request.check()?;
         let (snapshot, rules) = (&*view.snapshot, self.rules.load());
         let turns = conversation::turns(request.messages.as_deref().unwrap_or_default(), request.query.as_deref())?;
-        let narrowed = Narrowed::new(view, scope, request, &rules.intents, &self.read_only)?;
+        let narrowed = Narrowed::new(view, scope, request, &rules.intents, &self.read_only, unlisted)?;
         let questioned = request.why_not.as_deref().map(|name| why_not::find(view, scope, name)).transpose()?;
         self.warmer.warm(snapshot, request.style());
 
@@ -134,7 +143,7 @@ impl Selector {
         }
 
         let why_not = questioned.map(|tool| why_not::explain(tool, &block, &narrowed, &scored, &wanted));
-        let degraded = degraded::causes(&scorer, &block);
+        let degraded = degraded::causes(&scorer, &block, narrowed.lacks_servers);
         let selection = Selection { why_not, degraded, ..answer(view, scope, request, block)? };
         Ok((selection, asked(request, &turns)))
     }

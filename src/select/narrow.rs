@@ -15,6 +15,8 @@ pub struct Narrowed<'a> {
     scope: &'a Scope,
     by_filters: Option<Arc<Mask>>,
     by_intent: Option<Mask>,
+    /// Some server that it would search has not listed its tools.
+    pub lacks_servers: bool,
 }
 
 impl<'a> Narrowed<'a> {
@@ -24,8 +26,11 @@ impl<'a> Narrowed<'a> {
         request: &SelectRequest,
         intents: &Intents,
         read_only: &PerScope<Mask>,
+        unlisted: &[String],
     ) -> Result<Self> {
-        let mut narrowed = Self { scope, by_filters: None, by_intent: None };
+        let is_asked_for = |id: &String| request.servers.as_ref().is_none_or(|servers| servers.contains(id));
+        let lacks_servers = unlisted.iter().any(|id| view.shows_server(scope, id) && is_asked_for(id));
+        let mut narrowed = Self { scope, by_filters: None, by_intent: None, lacks_servers };
         if request.read_only {
             let reads = || scope.mask.within(scope.mask.tools().filter(|&tool| view.effect(tool).0 == Effect::Read));
             narrowed.by_filters = Some(read_only.get(scope, reads));
@@ -34,10 +39,11 @@ impl<'a> Narrowed<'a> {
             let mut servers: Vec<_> = servers.iter().map(String::as_str).collect();
             servers.sort_unstable();
             servers.dedup();
-            if let Some(unknown) = servers.iter().find(|server| !knows_server(view, scope, server)) {
+            let exists = |id: &str| view.snapshot.server(id).is_some() || unlisted.iter().any(|other| other == id);
+            if let Some(unknown) = servers.iter().find(|id| !(exists(id) && view.shows_server(scope, id))) {
                 let unknown = &unknown[..unknown.floor_char_boundary(crate::limits::NAME_BYTES)];
                 return Err(Code::UnknownServer.because(format!(
-                    "`servers` names {unknown:?}, but no such server has listed its tools; see GET /v1/servers"
+                    "`servers` names {unknown:?}, but there is no such server; see GET /v1/servers"
                 )));
             }
             let tools = servers.iter().flat_map(|server| view.snapshot.tools_of(server));
@@ -58,10 +64,6 @@ impl<'a> Narrowed<'a> {
     pub fn searched(&self) -> &Mask {
         self.by_intent.as_ref().unwrap_or(self.allowed())
     }
-}
-
-fn knows_server(view: &View, scope: &Scope, server: &str) -> bool {
-    view.snapshot.server(server).is_some() && view.shows_server(scope, server)
 }
 
 /// Something that takes a pass over all tools, kept for as long as its scope is in use.

@@ -1,6 +1,6 @@
 //! What a host asks for, and the bounds on it.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
@@ -38,6 +38,7 @@ pub struct SelectRequest {
     /// Only tools of these servers.
     pub servers: Option<Vec<String>>,
     /// Only tools whose effect is `read`.
+    #[serde(deserialize_with = "null_as_false")]
     pub read_only: bool,
     /// Narrows what the caller may see.
     pub profile: Option<String>,
@@ -46,15 +47,19 @@ pub struct SelectRequest {
     /// The shape of each `definition`; `mcp` by default.
     pub format: Option<Format>,
     /// Shorten the prose in each definition. The same arguments stay valid.
+    #[serde(deserialize_with = "null_as_false")]
     pub compact: bool,
     /// Also offer `search_tools`, so that the model can recover from a miss.
+    #[serde(deserialize_with = "null_as_false")]
     pub fallback: bool,
     /// Leave out the operator's pinned tools unless they rank, for a host that lists them already.
+    #[serde(deserialize_with = "null_as_false")]
     pub skip_pinned: bool,
     /// The id of the model's tool-search call, to be answered in `search_result`.
     /// For the formats `anthropic` and `openai-responses`.
     pub search_call_id: Option<String>,
     /// Add the evidence behind each score.
+    #[serde(deserialize_with = "null_as_false")]
     pub explain: bool,
     /// A tool's `name`, or its own name where only one server has it. The answer says why it is in or out.
     pub why_not: Option<String>,
@@ -125,6 +130,11 @@ impl SelectRequest {
         }
         Ok(())
     }
+}
+
+/// Clients send `null` for a field that they leave unset.
+fn null_as_false<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// Refuses texts that together are longer than `bytes`.

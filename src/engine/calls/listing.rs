@@ -51,19 +51,11 @@ impl Engine {
         self.0.guard.watch()
     }
 
-    /// Whether a server that the caller may know of has no list of tools.
-    pub(super) fn lacks_a_server(&self, caller: &Caller) -> Result<bool> {
-        let view = self.0.guard.view();
-        let scope = view.scope(caller, None)?;
-        let is_missing = |id: &String| view.snapshot.server(id).is_none() && view.shows_server(&scope, id);
-        Ok(self.0.sources.declared_ids().iter().any(is_missing))
-    }
-
     /// Waits a bounded time for servers that have never listed their tools, and for vectors.
     pub(crate) async fn warm_up(&self) {
         let snapshot = || self.0.guard.view().snapshot.clone();
         let complete = async {
-            if self.lacks_a_server(&Caller::operator()) == Ok(true) {
+            if !self.unlisted_servers(&snapshot()).is_empty() {
                 self.0.sources.settled().await;
                 let _ = self.unblock(Self::sync).await;
             }

@@ -139,10 +139,7 @@ impl Engine {
         let request = SelectRequest { k, max_tokens, skip_pinned: true, user, ..SelectRequest::new(query) };
         let (caller, lists_gateway) = (caller.clone(), call.channel != Channel::Token);
         self.query(move |engine| {
-            let mut selection = engine.select(&caller, &request)?;
-            if engine.lacks_a_server(&caller)? {
-                selection.degraded.push("servers_missing: some servers are down or still starting".into());
-            }
+            let selection = engine.select(&caller, &request)?;
             engine.0.calls.note_offer(&caller, &selection);
             let view = lists_gateway.then(|| engine.0.guard.view());
             Ok(Step::Done(gateway::search_result(&selection, view.as_deref())))

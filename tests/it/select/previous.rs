@@ -28,6 +28,8 @@ fn a_new_need_changes_the_block_and_fills_it_with_likely_next_tools() {
     assert_eq!(names(&answer)[0], REFUND);
     assert!(names(&answer).iter().all(|name| name.starts_with("pay__")), "{:?}", names(&answer));
     assert_eq!(names(&answer).len(), 3);
+    let strict = service.select(json!({"query": "refund the payment", "previous": [], "min_score": 0.5}));
+    assert_eq!(names(&strict), [REFUND]);
 }
 
 #[test]

@@ -146,3 +146,17 @@ fn degraded_names_a_model_that_failed_to_load() {
     assert_eq!(names(&answer)[0], FORECAST);
     assert!(answer["degraded"][0].as_str().unwrap().starts_with("model_failed: "), "{answer}");
 }
+
+#[test]
+fn a_server_without_tools_yet_is_known_and_named_as_missing() {
+    let sandbox = Sandbox::new();
+    let config = sandbox.write("mcp.json", json!({"mcpServers": {"dead": {"command": "./absent"}}}).to_string());
+    let service = serve(&sandbox, GUEST, &["--config", &config]);
+    let ask = |field: &str, value: Value| service.post("/v1/select", json!({"query": "weather", field: value}));
+    for answer in [ask("read_only", Value::Null).ok(), ask("servers", json!(["dead"])).ok()] {
+        assert!(answer["degraded"][0].as_str().unwrap().starts_with("servers_missing: "), "{answer}");
+    }
+    assert_eq!(ask("servers", json!(["weather"])).ok()["degraded"], json!([]));
+    assert_eq!(ask("profile", json!("guest")).ok()["degraded"], json!([]));
+    assert!(sandbox.run(&["search", "weather", "--config", &config]).stderr.contains("toolscout doctor"));
+}
