@@ -20,7 +20,7 @@ from .service import serve
 SHORTLIST = 32
 HIDDEN = 16
 # Rules that apply after the network also show up in the evidence.
-RULES = {"named", "idle", "copy", "unread", "reranker"}
+RULES = {"named", "keywords", "idle", "copy", "unread", "reranker"}
 STEPS = 2500
 WEIGHT_DECAY = 7e-3
 BATCH_REQUESTS = 128

@@ -30,8 +30,10 @@ const IDLE_SCORE: f32 = 0.9 * DEFAULT_MIN_SCORE;
 const SURE_SCORE: f32 = 0.6;
 /// The least score of a tool whose name is the whole request.
 const NAMED_ALONE_SCORE: f32 = 0.999;
-/// The least score of a tool whose name stands in the request as an identifier.
+/// The least score of a tool whose name stands in the request as an identifier. It comes first in any case.
 const NAMED_SCORE: f32 = 0.8;
+/// The least score of a tool that has every word of a request of a few keywords.
+const KEYWORDS_SCORE: f32 = 5.0 * DEFAULT_MIN_SCORE;
 /// Each further copy of a tool gets this share of the score of the one before, which leaves room for other steps.
 const COPY_SHARE: f32 = 0.5;
 /// From this share of tokens that the model cannot read, words alone may decide.
@@ -113,9 +115,10 @@ impl Ranker<'_> {
             let also = [also, &named.iter().map(|&(tool, _)| tool).collect::<Vec<_>>()].concat();
             let query = Query { snapshot, mask, text, spans, words: None, meaning: meaning.as_ref() };
             let mut tools = self.score_with_fallback(query, depth, &also);
+            let best = tools.iter().map(|ranked| ranked.score).fold(0.0, f32::max);
             for ranked in &mut tools {
                 if let Some(&(_, least)) = named.iter().find(|&&(tool, _)| tool == ranked.tool) {
-                    ranked.adjust("named", least + (1.0 - least) * ranked.score);
+                    ranked.raise("named", least.max(best));
                 }
             }
             sort(&mut tools);
@@ -131,7 +134,7 @@ impl Ranker<'_> {
     /// Tools that the request is the name of, or names as an identifier, each with the least that it scores.
     fn named(&self, request: &str) -> Vec<(ToolId, f32)> {
         let is_identifier = |word: &&str| {
-            word.contains('_') || word.starts_with(char::is_lowercase) && word.contains(char::is_uppercase)
+            word.contains(['_', '-', '.']) || word.starts_with(char::is_lowercase) && word.contains(char::is_uppercase)
         };
         let words = request.split_whitespace().map(|word| word.trim_matches(|mark: char| !mark.is_alphanumeric()));
         let names = [(request, NAMED_ALONE_SCORE)]
@@ -198,6 +201,10 @@ impl Ranker<'_> {
             if is_idle {
                 ranked.adjust("idle", ranked.score * IDLE_SCORE / best);
             }
+            let keywords = query.words.and_then(|words| words.keywords).filter(|_| place < SHORTLIST);
+            if keywords.is_some_and(|count| candidate.term_scores[..count].iter().all(|&score| score > 0.0)) {
+                ranked.raise("keywords", KEYWORDS_SCORE);
+            }
             for &tool in &candidate.copies {
                 let mut copy = Ranked { tool, score: ranked.score, evidence: ranked.evidence.clone() };
                 copy.adjust("copy", ranked.score * COPY_SHARE);
@@ -235,6 +242,11 @@ impl Ranked {
             signal.contribution += log_odds(score) - log_odds(self.score);
         }
         self.score = score;
+    }
+
+    /// Lifts the score above `least`, keeping the order among the tools that are lifted.
+    fn raise(&mut self, rule: &str, least: f32) {
+        self.adjust(rule, least + (1.0 - least) * self.score);
     }
 }
 

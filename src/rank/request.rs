@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::embed::{Embedder, Encoded, TokenSigns, Vector};
 use crate::error::Result;
@@ -14,6 +14,8 @@ use crate::text::{self, Term};
 const MAX_WORDS: usize = 100;
 /// Longer sentences are weighed in pieces when condensing.
 const PIECE_BYTES: usize = 240;
+/// A request with more terms than this is a sentence rather than keywords.
+const MAX_KEYWORDS: usize = 3;
 /// Each costs a scan of the index's terms.
 const MAX_CORRECTIONS: usize = 3;
 /// A corrected word may have been right after all, so it counts for less.
@@ -82,6 +84,8 @@ pub struct Words {
     pub known_share: f32,
     /// The share that were only found by correcting a typo.
     pub corrected_share: f32,
+    /// For a few keywords that the index has, all of them: how many. They come first in `known`.
+    pub keywords: Option<usize>,
 }
 
 pub struct KnownTerm {
@@ -114,6 +118,9 @@ impl Words {
         };
         let unknown: Vec<&Term> = terms.iter().filter(|term| !add(&term.stem, &term.span, 1.0)).collect();
 
+        let distinct = terms.iter().map(|term| &term.stem).collect::<FxHashSet<_>>().len();
+        let keywords = (unknown.is_empty() && (1..=MAX_KEYWORDS).contains(&distinct)).then_some(distinct);
+
         // Names often run two words together, as `keyvault` does.
         for pair in terms.windows(2).filter(|pair| request.get(pair[0].span.end..pair[1].span.start) == Some(" ")) {
             let joined = request[pair[0].span.clone()].to_lowercase() + &pair[1].stem;
@@ -125,7 +132,12 @@ impl Words {
             corrected += usize::from(near.iter().any(|stem| add(stem, &term.span, CORRECTION_WEIGHT)));
         }
         let share = |count: usize| count as f32 / terms.len().max(1) as f32;
-        Self { known, known_share: share(terms.len() - unknown.len() + corrected), corrected_share: share(corrected) }
+        Self {
+            known,
+            known_share: share(terms.len() - unknown.len() + corrected),
+            corrected_share: share(corrected),
+            keywords,
+        }
     }
 }
 

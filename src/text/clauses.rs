@@ -34,8 +34,10 @@ pub fn clauses(request: &str) -> Vec<Range<usize>> {
     let mut clauses: Vec<(Range<usize>, usize)> = Vec::new();
     for piece in words.chunk_by(continues) {
         let span = piece[0].start..piece[piece.len() - 1].end;
+        // After `then`, even a bare verb is a step.
+        let is_step = piece.len() >= MIN_CLAUSE_WORDS || piece.len() > 1 && &request[piece[0].clone()] == "then";
         match clauses.last_mut() {
-            Some((open, length)) if piece.len() < MIN_CLAUSE_WORDS || *length < MIN_CLAUSE_WORDS - 1 => {
+            Some((open, length)) if !is_step || *length < MIN_CLAUSE_WORDS - 1 => {
                 (open.end, *length) = (span.end, *length + piece.len());
             }
             _ => clauses.push((span, piece.len())),
@@ -60,6 +62,7 @@ mod tests {
             ["Read notes.txt", "and then email it to Ann", "Book a room"]
         );
         assert_eq!(texts("Hi, weather in Rome, Oslo and Paris"), ["Hi, weather in Rome, Oslo and Paris"]);
+        assert_eq!(texts("stage it then commit"), ["stage it", "then commit"]);
         assert!(texts("?!").is_empty());
     }
 

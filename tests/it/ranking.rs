@@ -74,6 +74,35 @@ fn an_exact_name_wins_and_a_common_word_does_not() {
 }
 
 #[test]
+fn a_tool_named_as_an_identifier_comes_first() {
+    let tools = vec![tool("get-env", "For debugging"), tool("a.b", "Does a thing")];
+    let (service, _sandbox) = serve(&[("odd", tools)], &[]);
+    assert_first(&service, "send an email message with get-env", &MODES, "odd__get-env");
+    let answer = service.select(json!({"query": "get the weather forecast through a.b."}));
+    assert_eq!(answer["tools"][0]["tool"], "a.b");
+}
+
+#[test]
+fn keywords_that_a_tool_has_never_get_nothing() {
+    let widget = |number| tool(&format!("t{number}"), &format!("Manage widget number {number}"));
+    let mut reply = tool("reply", "Answer an invitation");
+    reply["inputSchema"]["properties"] = json!({"how": {"type": "string", "description": "Firmly or tentatively"}});
+    let (service, _sandbox) = serve(&[("shop", (0..12).map(widget).collect()), ("invites", vec![reply])], &[]);
+    assert_first(&service, "tentatively", &["hybrid", "lexical"], "invites__reply");
+    for mode in ["hybrid", "lexical"] {
+        assert_eq!(offered(&service, "widget", mode).iter().filter(|name| name.starts_with("shop__")).count(), 8);
+    }
+}
+
+#[test]
+fn a_bare_verb_is_a_step() {
+    let sandbox = Sandbox::new();
+    let service = sandbox.serve(&["--catalog", &crate::support::demo_catalog()]).with_tools(100);
+    let tools = offered(&service, "create a branch then commit and open a pull request", "hybrid");
+    assert!(tools.contains(&"git__git_commit".into()), "{tools:?}");
+}
+
+#[test]
 fn typos_are_tolerated() {
     let (service, _sandbox) = serve(&[], &[]);
     assert_first(&service, "waether forcast", &["hybrid", "lexical"], "weather__get_forecast");
