@@ -36,10 +36,12 @@ mod input;
 mod limits;
 mod mcp;
 mod metrics;
+mod owner_only;
 mod policy;
 mod rank;
 mod render;
 mod review;
+mod runtime;
 mod select;
 mod settings;
 mod sources;
@@ -47,14 +49,31 @@ mod store;
 mod text;
 mod workers;
 
-pub use catalog::{Fingerprint, Listing, Rejected, Tool};
-pub use engine::*;
+pub use advice::{Advice, AdvisedTool, AlikeTools};
+pub use call::{CallSettings, Confirmation};
+pub use catalog::{
+    ChangeKind, Fingerprint, Listing, OAuthClient, Protocol, Rejected, Remote, ServerSpec, Stdio, Tool, Transport,
+};
+pub use crawl::{CrawlSettings, LoginOptions};
+pub use embed::ModelSettings;
+pub use engine::{
+    Approval, Approved, CallOutcome, CallRequest, CatalogEvent, ChangeEntry, ChangePage, ChangeQuery, Classification,
+    Engine, Events, FieldChange, HeldTool, Identity, Proposal, Status, ToolDetail, ToolPage, ToolQuery, ToolSummary,
+};
 pub use error::{Code, Error, Result};
-pub use policy::Caller;
-pub use rank::Mode;
-pub use select::{SelectRequest, SelectedTool, Selection};
-pub use settings::Settings;
-pub use sources::SourceFiles;
+pub use policy::{
+    Action, AuditEntry, AuditPage, AuditQuery, AuditRecord, AuditSettings, Caller, Days, Decision, Effect,
+    EffectSource, IssuedKey, KeyInfo, NewKey, Patterns, PolicySettings, Profile, Right,
+};
+pub use rank::{Evidence, Mode, Signal};
+pub use render::Format;
+pub use review::{Concern, ConcernKind};
+pub use select::{
+    Feedback, FeedbackEntry, FeedbackFilter, Intent, OmittedTool, Reason, SelectRequest, SelectSettings, SelectedTool,
+    Selection, Tokens, Verdict, WhyNot,
+};
+pub use settings::{Options, Settings};
+pub use sources::{Era, Freshness, ServerState, ServerStatus, ServersReport, SourceFiles};
 
 /// Settings for property tests that run the same cases every time.
 #[cfg(test)]

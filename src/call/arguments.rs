@@ -80,7 +80,7 @@ impl Validators {
 }
 
 fn input_schema(tool: &Tool) -> Value {
-    tool.fields().remove("inputSchema").filter(Value::is_object).unwrap_or(Value::Bool(true))
+    tool.input_schema().unwrap_or(Value::Bool(true))
 }
 
 /// One line of a list. It leaves out the value, which may be large or secret.

@@ -25,7 +25,6 @@ use rmcp::model::{
 use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
-use crate::error::Result;
 use crate::policy::Caller;
 use crate::select::Selection;
 use crate::store::Store;
@@ -110,20 +109,19 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub fn start(store: &Store, settings: &CallSettings) -> Result<Self> {
-        Ok(Self {
+    pub fn new(store: &Store, settings: &CallSettings) -> Self {
+        Self {
             settings: ArcSwap::from_pointee(settings.clone()),
             validators: Validators::default(),
             tickets: Tickets::new(store),
             overviews: Overviews::default(),
             offers: Mutex::default(),
-        })
+        }
     }
 
     /// Applies an edit of `toolscout.toml`.
-    pub fn reconfigure(&self, settings: &CallSettings) -> Result<()> {
+    pub fn reconfigure(&self, settings: &CallSettings) {
         self.settings.store(Arc::new(settings.clone()));
-        Ok(())
     }
 
     /// Lets the audit trail tie a later call to this search.

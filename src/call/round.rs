@@ -76,9 +76,7 @@ impl Round<'_> {
     fn resolve(&self) -> Result<ToolId> {
         self.caller.require(Right::Call)?;
         // A question may have been open for minutes.
-        if !self.guard.keys.still_admits(self.caller) {
-            return Err(Code::Unauthorized.because("the key has been revoked"));
-        }
+        self.guard.keys.readmit(self.caller)?;
         let (snapshot, scope) = (&self.view.snapshot, self.view.scope(self.caller, None)?);
         self.view.resolve(&scope, &self.call.name).map_err(|error| {
             // Models often leave out the server's part of a name.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 /// A server to crawl, with every variable of its config entry filled in.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +77,11 @@ pub struct Remote {
     pub oauth: Option<OAuthClient>,
     /// Whether it was registered over HTTP, and so may reach only the hosts that the operator allows.
     pub guarded: bool,
+}
+
+/// `text` as a URL, if it is a valid http:// or https:// one.
+pub fn web_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 /// The HTTP transports of MCP.

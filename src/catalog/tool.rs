@@ -98,6 +98,11 @@ impl Tool {
     pub fn fields(&self) -> Map<String, Value> {
         serde_json::from_str(self.json()).unwrap_or_default()
     }
+
+    /// The schema of its arguments, where it has one.
+    pub(crate) fn input_schema(&self) -> Option<Value> {
+        self.fields().remove("inputSchema").filter(Value::is_object)
+    }
 }
 
 impl Serialize for Tool {

@@ -4,12 +4,11 @@ use std::num::NonZeroU32;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
-use super::{output, session};
-use crate::engine::{self, Action, AuditEntry, AuditQuery, KeyInfo, NewKey, Right};
+use super::output::{self, json_name, time};
+use super::session;
+use crate::engine::{self};
 use crate::error::Result;
-use crate::policy::{Caller, Guard, PolicySettings};
+use crate::policy::{Action, AuditEntry, AuditQuery, Caller, Guard, KeyInfo, NewKey, PolicySettings, Right};
 use crate::settings::{Options, Settings};
 
 #[derive(clap::Args)]
@@ -120,22 +119,13 @@ fn audit_row(AuditEntry { id, record }: &AuditEntry) -> [String; 6] {
         }
         Action::Call { tool, decision, confirmed_by, selection_id, arguments, .. } => {
             let notes = [note("by", confirmed_by), note("after", selection_id), note("with", arguments)];
-            format!("{tool}: {}{}", word(decision), notes.into_iter().flatten().collect::<String>())
+            format!("{tool}: {}{}", json_name(decision), notes.into_iter().flatten().collect::<String>())
         }
         Action::Approve { tool, fingerprint } => format!("{tool}@{fingerprint}"),
-        Action::Classify { tool, fingerprint, effect } => format!("{tool}@{fingerprint}: {}", word(effect)),
+        Action::Classify { tool, fingerprint, effect } => format!("{tool}@{fingerprint}: {}", json_name(effect)),
         Action::CreateKey { name } | Action::RevokeKey { name } => name.clone(),
         Action::Lost { records } => format!("{records} records"),
     };
     let user = record.action.user().unwrap_or_default().into();
     [id.to_string(), time(record.at), record.key.clone(), user, record.action.name().into(), details]
-}
-
-pub(super) fn time(at: Timestamp) -> String {
-    format!("{at:.0}")
-}
-
-/// What JSON calls a variant.
-pub(super) fn word(variant: &impl serde::Serialize) -> String {
-    serde_json::json!(variant).as_str().unwrap_or_default().into()
 }

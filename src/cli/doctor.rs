@@ -5,10 +5,12 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::{output, servers, session};
-use crate::engine::{Advice, AdvisedTool, Duty, ServerState, ServerStatus};
+use crate::advice::{Advice, AdvisedTool};
+use crate::engine::Duty;
 use crate::error::Result;
 use crate::policy::Caller;
 use crate::settings::Options;
+use crate::sources::{ServerState, ServerStatus};
 
 /// Items of each kind of advice that are printed; `--json` has more.
 const PRINTED: usize = 5;

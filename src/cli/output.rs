@@ -6,9 +6,12 @@ use std::time::Duration;
 
 use comfy_table::{ContentArrangement, Table, presets};
 use indicatif::{ProgressBar, ProgressStyle};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::error::{Code, Result};
+
+const DESCRIPTION_CHARACTERS: usize = 70;
 
 /// Prints a line. A reader that has gone away, as `head` does, is no error.
 pub fn print(line: impl Display) -> Result<()> {
@@ -40,6 +43,21 @@ pub fn print_table<const COLUMNS: usize>(
         column.set_padding((0, 2));
     }
     print(table.trim_fmt())
+}
+
+/// A time, to the second.
+pub fn time(at: Timestamp) -> String {
+    format!("{at:.0}")
+}
+
+/// What JSON calls a variant, so that tables and answers use the same word.
+pub fn json_name(variant: impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().into()
+}
+
+/// A tool's description as a cell of a table.
+pub fn description(text: &str) -> String {
+    shortened(text, DESCRIPTION_CHARACTERS)
 }
 
 /// The start of `text` on one line, at most `characters` long.

@@ -17,7 +17,7 @@ const INTERRUPTED: i32 = 130;
 pub fn prepare(options: &Options) -> Result<(Settings, Store)> {
     let settings = Settings::load(options)?;
     let store = engine::open_store(&settings)?;
-    if !(options.configs.is_empty() && options.catalogs.is_empty()) {
+    if options.names_files() {
         return Ok((settings, store));
     }
     let announced = engine::announced_files(&store)?;

@@ -79,7 +79,7 @@ impl Connection {
     }
 
     /// The protocol revision in use.
-    pub fn revision(&self) -> &str {
+    pub fn protocol_version(&self) -> &str {
         self.info.protocol_version.as_str()
     }
 

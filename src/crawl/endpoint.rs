@@ -16,7 +16,7 @@ use super::oauth::Authorizer;
 use super::secrets::Secrets;
 use super::wire::Session;
 use super::{Cause, Crawler, Failure};
-use crate::catalog::Remote;
+use crate::catalog::{Remote, web_url};
 use crate::error::{Code, Result};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
@@ -61,8 +61,8 @@ fn within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
 
 /// Checks all that can be known of a remote server without asking it.
 pub fn check(crawler: &Crawler, remote: &Remote) -> Result<(Url, HeaderMap)> {
-    let url = Url::parse(&remote.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or_else(|| Code::InvalidInput.because("`url` is not a valid http:// or https:// address"))?;
+    let url = web_url(&remote.url)
+        .ok_or_else(|| Code::InvalidInput.because("`url` is not a valid http:// or https:// address"))?;
     if remote.guarded {
         crawler.settings.check_host(&url)?;
     }

@@ -12,7 +12,7 @@ use crate::error::{Code, Error};
 
 /// The kinds of failure that are handled differently.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub(crate) enum Cause {
     /// There is nothing to talk to, so no other protocol is worth a try.
     Unreachable,
     Timeout,
@@ -27,7 +27,7 @@ pub enum Cause {
 /// Its message may hold secrets until [`super::Upstream`] has masked it.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Failure {
+pub(crate) struct Failure {
     pub cause: Cause,
     pub message: String,
 }

@@ -7,12 +7,11 @@ use axum::extract::RawQuery;
 use rmcp::transport::{AuthorizationRequest, AuthorizationSession, CredentialStore, WWWAuthenticateParams};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
-use url::Url;
 
 use super::endpoint::Endpoint;
 use super::oauth::{Authorizer, Credential};
 use super::{Cause, Failure, Upstream};
-use crate::catalog::Transport;
+use crate::catalog::{Transport, web_url};
 use crate::error::{Code, Result};
 
 const PERSON_TIMEOUT: Duration = Duration::from_secs(600);
@@ -92,9 +91,8 @@ async fn authorize(
         (request.client_id, request.client_secret) = (Some(client.client_id), client.client_secret);
     }
     let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
-    let page =
-        Url::parse(session.get_authorization_url()).ok().filter(|page| matches!(page.scheme(), "http" | "https"));
-    let page = page.ok_or_else(|| Cause::Other.because("the authorization endpoint is not a web address"))?;
+    let page = web_url(session.get_authorization_url())
+        .ok_or_else(|| Cause::Other.because("the authorization endpoint is not a web address"))?;
 
     visit(page.as_str());
     let query = wait_for_return(listener, parameter(page.query(), "state")).await?;

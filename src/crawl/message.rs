@@ -97,7 +97,7 @@ fn rewrite(result: &str) -> Option<Value> {
 fn header_schema(definition: &str) -> Option<Value> {
     let definition = Some(definition).filter(|text| text.contains(HEADER_ANNOTATION))?;
     let tool = Tool::parse(serde_json::from_str(definition).ok()?).ok()?;
-    let schema = tool.fields().remove("inputSchema").filter(Value::is_object).unwrap_or_else(|| json!({}));
+    let schema = tool.input_schema().unwrap_or_else(|| json!({}));
     Some(json!({"name": tool.name(), "inputSchema": schema}))
 }
 

@@ -25,7 +25,7 @@ use std::time::Duration;
 
 pub use call::Relay;
 pub use connection::{Connection, Subscription};
-pub use failure::{Cause, Failure};
+pub(crate) use failure::{Cause, Failure};
 pub use login::LoginOptions;
 pub use oauth::forget_login;
 pub use pages::Pages;

@@ -37,7 +37,7 @@ impl From<Failure> for StreamableHttpError<Failure> {
 }
 
 #[derive(Clone)]
-pub struct Streamable {
+pub(crate) struct Streamable {
     endpoint: Arc<Endpoint>,
     session: Arc<Session>,
 }

@@ -123,7 +123,7 @@ enum Probe {
     Over,
 }
 
-pub struct Wire {
+pub(crate) struct Wire {
     link: Link,
     session: Arc<Session>,
     probe: Probe,

@@ -5,10 +5,7 @@ use utoipa::ToSchema;
 
 use super::Engine;
 use crate::error::Result;
-pub use crate::policy::{
-    Action, AuditEntry, AuditPage, AuditQuery, AuditRecord, Decision, IssuedKey, KeyInfo, NewKey, PolicySettings, Right,
-};
-use crate::policy::{Caller, Guard};
+use crate::policy::{AuditPage, AuditQuery, Caller, Guard, IssuedKey, KeyInfo, NewKey, Right};
 
 /// What a caller is allowed.
 #[derive(Clone, Debug, Serialize, ToSchema)]

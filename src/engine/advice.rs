@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::advice;
-pub use crate::advice::{Advice, AdvisedTool, AlikeTools};
+use crate::advice::Advice;
 use crate::error::Result;
 use crate::policy::{Caller, Right};
 

@@ -13,21 +13,23 @@ mod tools;
 
 use std::sync::Arc;
 
-pub use access::*;
-pub use advice::*;
-pub use calls::*;
-pub use select::*;
-pub use servers::*;
+pub use access::Identity;
+pub use calls::{CallOutcome, CallRequest};
 pub use status::Status;
-use tokio::runtime::{Handle, Runtime};
-pub use tools::*;
+use tokio::runtime::{Builder, Handle};
+pub use tools::{
+    Approval, Approved, CatalogEvent, ChangeEntry, ChangePage, ChangeQuery, Classification, Events, FieldChange,
+    HeldTool, Proposal, ToolDetail, ToolPage, ToolQuery, ToolSummary,
+};
 
 use crate::call::Calls;
 use crate::embed::Models;
 use crate::error::Result;
 use crate::index::Indexer;
 use crate::policy::Guard;
+use crate::runtime::OwnRuntime;
 use crate::select::Selector;
+pub(crate) use crate::select::{Feedback, FeedbackEntry, FeedbackFilter};
 use crate::settings::Settings;
 use crate::sources::{SourceFiles, Sources};
 use crate::store::{Kind, Store};
@@ -37,6 +39,7 @@ use crate::workers::{self, Workers};
 const SERVING: &str = "serving";
 /// Checking deep arguments against a recursive schema needs more than tokio's default. Unused stack costs nothing.
 const STACK_BYTES: usize = 64 << 20;
+const BLOCKING_THREADS: usize = 32;
 /// Threads that wait for an embeddings endpoint cost no processor time.
 const THREADS_FOR_AN_ENDPOINT: usize = 32;
 
@@ -82,7 +85,9 @@ impl Engine {
     }
 
     pub(crate) fn start(settings: Settings, store: Store, duty: Duty) -> Result<Self> {
-        let runtime = OwnRuntime::start()?;
+        let runtime = OwnRuntime::start(
+            Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).thread_stack_size(STACK_BYTES),
+        )?;
         let (models, sources) = std::thread::scope(|scope| {
             let loading =
                 scope.spawn(|| if duty == Duty::Search { Models::load(&settings.model) } else { Models::default() });
@@ -102,7 +107,7 @@ impl Engine {
         let is_remote = models.embedder.as_ref().is_some_and(|embedder| !embedder.is_local());
         let engine = Self(Arc::new(Parts {
             selector: Selector::start(&store, &settings.select, &models)?,
-            calls: Calls::start(&store, &settings.calls)?,
+            calls: Calls::new(&store, &settings.calls),
             workers: Workers::start(if is_remote { THREADS_FOR_AN_ENDPOINT } else { workers::cores() })?,
             settings,
             store,
@@ -120,7 +125,8 @@ impl Engine {
     pub async fn shutdown(&self) {
         let engine = self.clone();
         let _ = self.runtime().spawn(async move { engine.0.sources.shutdown().await }).await;
-        let _ = self.unblock(|engine| Ok(engine.0.guard.flush())).await;
+        let guard = self.0.guard.clone();
+        let _ = self.runtime().spawn_blocking(move || guard.flush()).await;
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -177,29 +183,4 @@ pub(crate) fn announced_files(store: &Store) -> Result<SourceFiles> {
     files.configs.retain(|path| path.exists());
     files.catalogs.retain(|path| path.exists());
     Ok(files)
-}
-
-/// A runtime that may be dropped from async code.
-struct OwnRuntime {
-    handle: Handle,
-    runtime: Option<Runtime>,
-}
-
-impl OwnRuntime {
-    fn start() -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .enable_all()
-            .max_blocking_threads(32)
-            .thread_stack_size(STACK_BYTES)
-            .build()?;
-        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
-    }
-}
-
-impl Drop for OwnRuntime {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
-    }
 }

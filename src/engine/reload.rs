@@ -37,8 +37,8 @@ impl Engine {
     }
 
     fn reconfigure(&self, settings: &Settings) -> Result<()> {
-        self.0.guard.reconfigure(&settings.policy)?;
-        self.0.calls.reconfigure(&settings.calls)?;
+        self.0.guard.reconfigure(&settings.policy);
+        self.0.calls.reconfigure(&settings.calls);
         self.0.selector.reconfigure(&settings.select)
     }
 }

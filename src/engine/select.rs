@@ -7,11 +7,7 @@ use crate::error::Result;
 use crate::index::Snapshot;
 use crate::metrics;
 use crate::policy::{Caller, Offer, Right, Scope};
-pub use crate::render::Format;
-pub use crate::select::{
-    Feedback, FeedbackEntry, FeedbackFilter, Intent, OmittedTool, Reason, Tokens, Verdict, WhyNot,
-};
-use crate::select::{SelectRequest, Selection};
+use crate::select::{Feedback, FeedbackEntry, FeedbackFilter, Intent, SelectRequest, Selection};
 
 impl Engine {
     /// The tools for one turn. It runs on the calling thread and takes about a millisecond.

@@ -1,12 +1,11 @@
 //! Adding, listing and refreshing servers. All of it needs the admin right and a tokio runtime.
 
 use super::Engine;
-use crate::catalog::Listing;
-pub use crate::catalog::{OAuthClient, Protocol, Remote, ServerSpec, Stdio, Transport};
-pub use crate::crawl::{CrawlSettings, LoginOptions};
+use crate::catalog::{Listing, ServerSpec};
+use crate::crawl::LoginOptions;
 use crate::error::{Code, Result};
 use crate::policy::{Caller, Right};
-pub use crate::sources::{Era, Freshness, ServerState, ServerStatus, ServersReport};
+use crate::sources::{ServerStatus, ServersReport};
 
 impl Engine {
     /// Every declared server with its state, whichever process crawls it.

@@ -13,12 +13,12 @@ pub const LISTED_LABELS: usize = 20;
 
 /// A tool of the catalog.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct ToolId {
+pub struct ToolName {
     pub server: String,
     pub tool: String,
 }
 
-impl std::fmt::Display for ToolId {
+impl std::fmt::Display for ToolName {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let separator = if self.server.is_empty() { "" } else { "/" };
         write!(formatter, "{}{separator}{}", self.server, self.tool)
@@ -36,16 +36,16 @@ pub struct UnknownLabel {
 
 /// A catalog's tools by every name that people write for them.
 pub struct Directory<'a> {
-    tools: &'a [ToolId],
-    exact: HashSet<&'a ToolId>,
-    by_loose_name: HashMap<String, Vec<&'a ToolId>>,
+    tools: &'a [ToolName],
+    exact: HashSet<&'a ToolName>,
+    by_loose_name: HashMap<String, Vec<&'a ToolName>>,
 }
 
 impl<'a> Directory<'a> {
-    pub fn new(tools: &'a [ToolId]) -> Self {
+    pub fn new(tools: &'a [ToolName]) -> Self {
         let mut by_loose_name: HashMap<_, Vec<_>> = HashMap::new();
         for id in tools {
-            let ToolId { server, tool } = id;
+            let ToolName { server, tool } = id;
             let joined = ["/", ".", ":"].map(|separator| format!("{server}{separator}{tool}"));
             for name in joined.iter().chain([tool, &portable_name(server, tool)]) {
                 by_loose_name.entry(loose(name)).or_default().push(id);
@@ -55,12 +55,13 @@ impl<'a> Directory<'a> {
     }
 
     /// The labels of each request as tools, and the labels that mean none.
-    pub fn resolve(&self, requests: &[LabelledRequest]) -> (Vec<Vec<Vec<ToolId>>>, Vec<UnknownLabel>) {
+    pub fn resolve(&self, requests: &[LabelledRequest]) -> (Vec<Vec<Vec<ToolName>>>, Vec<UnknownLabel>) {
         let mut unknown = BTreeMap::new();
         let mut resolved = HashMap::new();
-        let mut resolve = |mention: &Mention, line: usize| -> ToolId {
+        let mut resolve = |mention: &Mention, line: usize| -> ToolName {
             let find = || {
-                let written = ToolId { server: mention.server.clone().unwrap_or_default(), tool: mention.tool.clone() };
+                let written =
+                    ToolName { server: mention.server.clone().unwrap_or_default(), tool: mention.tool.clone() };
                 let candidates = self.candidates(&written);
                 if let [only] = candidates[..] {
                     return only.clone();
@@ -80,7 +81,7 @@ impl<'a> Directory<'a> {
         (labels, unknown.into_values().collect())
     }
 
-    fn candidates(&self, written: &ToolId) -> Vec<&'a ToolId> {
+    fn candidates(&self, written: &ToolName) -> Vec<&'a ToolName> {
         if let Some(exact) = self.exact.get(written) {
             return vec![exact];
         }
@@ -93,12 +94,12 @@ impl<'a> Directory<'a> {
         found
     }
 
-    fn problem(&self, written: &ToolId, candidates: &[&ToolId], suggest: bool) -> String {
+    fn problem(&self, written: &ToolName, candidates: &[&ToolName], suggest: bool) -> String {
         if let [first, second, ..] = candidates {
             return format!("fits {} tools, such as {first} and {second}; write one in full", candidates.len());
         }
         let label = written.to_string();
-        let likeness = |id: &ToolId| {
+        let likeness = |id: &ToolName| {
             let similarity = strsim::normalized_levenshtein;
             similarity(&label, &id.to_string()).max(0.9 * similarity(&written.tool, &id.tool))
         };

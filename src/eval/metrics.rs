@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::labels::ToolId;
+use super::labels::ToolName;
 
 /// How many tools the ranking figures look at.
 pub const DEPTH: usize = 10;
@@ -46,7 +46,7 @@ pub struct Matching {
 
 impl Matching {
     /// Meets as many labels as can be met, with tools as early as can be.
-    pub fn new(labels: &[Vec<ToolId>], ranked: &[&ToolId]) -> Self {
+    pub fn new(labels: &[Vec<ToolName>], ranked: &[&ToolName]) -> Self {
         let mut matching = Self { met_by: vec![None; labels.len()] };
         for (position, tool) in ranked.iter().enumerate() {
             if !ranked[..position].contains(tool) {
@@ -57,7 +57,7 @@ impl Matching {
     }
 
     /// Gives a tool a label, moving an earlier tool to another of its labels where that helps.
-    fn assign(&mut self, position: usize, labels: &[Vec<ToolId>], ranked: &[&ToolId], tried: &mut [bool]) -> bool {
+    fn assign(&mut self, position: usize, labels: &[Vec<ToolName>], ranked: &[&ToolName], tried: &mut [bool]) -> bool {
         for (label, accepted) in labels.iter().enumerate() {
             if tried[label] || !accepted.contains(ranked[position]) {
                 continue;
@@ -99,8 +99,9 @@ mod tests {
     use super::*;
 
     fn score(labels: &[impl AsRef<str>], ranked: &str) -> Metrics<f64> {
-        let tools = |names: &str| names.chars().map(|name| ToolId { server: "s".into(), tool: name.into() }).collect();
-        let labels: Vec<Vec<ToolId>> = labels.iter().map(|label| tools(label.as_ref())).collect();
+        let tools =
+            |names: &str| names.chars().map(|name| ToolName { server: "s".into(), tool: name.into() }).collect();
+        let labels: Vec<Vec<ToolName>> = labels.iter().map(|label| tools(label.as_ref())).collect();
         Matching::new(&labels, &tools(ranked).iter().collect::<Vec<_>>()).metrics(0.0)
     }
 

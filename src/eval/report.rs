@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::bootstrap::{interval, mean, percent, rounded};
 use super::compare::{Baseline, Comparison, Reference};
-use super::labels::{LISTED_LABELS, ToolId, UnknownLabel};
+use super::labels::{LISTED_LABELS, ToolName, UnknownLabel};
 use super::metrics::{DEPTH, Matching, Metrics};
 use super::trial::{Offered, Trial};
 use crate::error::Result;
@@ -91,11 +91,11 @@ pub struct RequestScore {
 pub struct Miss {
     pub id: String,
     pub request: String,
-    pub needed: ToolId,
+    pub needed: ToolName,
     /// Its rank from 1, if it is among the first ten.
     pub rank: Option<usize>,
     /// The unneeded tool that took its place.
-    pub instead: Option<ToolId>,
+    pub instead: Option<ToolName>,
 }
 
 impl Miss {
@@ -109,7 +109,7 @@ impl Miss {
 
     pub fn cells(&self) -> [String; 5] {
         let rank = self.rank.map_or(format!(">{DEPTH}"), |rank| rank.to_string());
-        let instead = self.instead.as_ref().map_or("nothing".into(), ToolId::to_string);
+        let instead = self.instead.as_ref().map_or("nothing".into(), ToolName::to_string);
         [self.id.clone(), self.request.clone(), self.needed.to_string(), rank, instead]
     }
 }
@@ -137,7 +137,7 @@ impl Judged<'_> {
         let met_by = &self.matching.met_by;
         let mut intruders = (0..labels.len().min(ranked.len())).filter(|&position| !met_by.contains(&Some(position)));
         let missed = labels.iter().zip(met_by).filter(|(_, position)| position.is_none_or(|at| at >= labels.len()));
-        let miss = |(label, position): (&Vec<ToolId>, &Option<usize>)| Miss {
+        let miss = |(label, position): (&Vec<ToolName>, &Option<usize>)| Miss {
             id: id.clone(),
             request: text.clone(),
             needed: label[0].clone(),

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::labels::{Directory, ToolId};
+use super::labels::{Directory, ToolName};
 use super::metrics::DEPTH;
 use super::report::SetReport;
 use super::set::Set;
@@ -33,7 +33,7 @@ pub struct Trial {
     pub key: String,
     /// The start of the user's last turn.
     pub text: String,
-    pub labels: Vec<Vec<ToolId>>,
+    pub labels: Vec<Vec<ToolName>>,
     /// The best ten, with no score cut.
     pub ranked: Vec<Offered>,
     /// The answer under the default settings.
@@ -46,7 +46,7 @@ pub struct Trial {
 
 /// A tool in an answer.
 pub struct Offered {
-    pub id: ToolId,
+    pub id: ToolName,
     pub tokens: usize,
 }
 
@@ -57,7 +57,7 @@ impl Set {
             listing
                 .tools
                 .into_iter()
-                .map(move |tool| ToolId { server: listing.server.clone(), tool: tool.name().into() })
+                .map(move |tool| ToolName { server: listing.server.clone(), tool: tool.name().into() })
         };
         let tools: Vec<_> = engine.export().into_iter().flat_map(ids).collect();
         if tools.is_empty() {
@@ -75,7 +75,7 @@ impl Set {
     }
 }
 
-fn ask(engine: &Engine, request: &LabelledRequest, labels: Vec<Vec<ToolId>>, method: Method) -> Result<Trial> {
+fn ask(engine: &Engine, request: &LabelledRequest, labels: Vec<Vec<ToolName>>, method: Method) -> Result<Trial> {
     let last_turn = request.query.clone().unwrap_or_else(|| last_user_text(&request.messages));
     let mut by_default = SelectRequest { mode: Some(method.mode), skip_pinned: true, ..SelectRequest::default() };
     if request.messages.is_empty() || method.last_turn {
@@ -107,7 +107,7 @@ fn offered(selection: &Selection) -> Vec<Offered> {
     let tools = selection.tools.iter();
     tools
         .map(|tool| Offered {
-            id: ToolId { server: tool.server.clone(), tool: tool.tool.clone() },
+            id: ToolName { server: tool.server.clone(), tool: tool.tool.clone() },
             tokens: tool.tokens,
         })
         .collect()

@@ -2,26 +2,17 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use serde::Deserialize;
-use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::extract::Parameters;
+use super::extract::{Narrowing, Parameters};
 use super::{Failure, Routes};
-use crate::engine::{Advice, Engine};
+use crate::advice::Advice;
+use crate::engine::Engine;
 use crate::error::Result;
 use crate::policy::Caller;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(advice))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct Narrowing {
-    /// Narrows what the caller may see.
-    profile: Option<String>,
 }
 
 /// Tools that search cannot tell apart, tools with no description, and the definitions that cost most.
@@ -30,7 +21,7 @@ struct Narrowing {
 async fn advice(
     State(engine): State<Engine>,
     Extension(caller): Extension<Caller>,
-    Parameters(narrowing): Parameters<Narrowing>,
+    Parameters(Narrowing { profile }): Parameters<Narrowing>,
 ) -> Result<Json<Advice>> {
-    engine.query(move |engine| engine.advice(&caller, narrowing.profile.as_deref())).await.map(Json)
+    engine.query(move |engine| engine.advice(&caller, profile.as_deref())).await.map(Json)
 }

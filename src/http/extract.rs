@@ -4,7 +4,9 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use utoipa::IntoParams;
 
 use crate::error::{Code, Error, Result};
 use crate::limits;
@@ -52,6 +54,15 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Parameters<T> 
             .map(|Query(value)| Self(value))
             .map_err(|rejection| Code::InvalidRequest.because(rejection.body_text()))
     }
+}
+
+/// The parameters of a route that takes only a profile.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Narrowing {
+    /// Narrows what the caller may see.
+    pub profile: Option<String>,
 }
 
 /// The variable part of the path, percent-decoded.

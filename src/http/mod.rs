@@ -5,6 +5,8 @@ mod advice;
 mod calls;
 mod console;
 mod extract;
+mod failure;
+mod mcp;
 mod select;
 mod servers;
 mod status;
@@ -14,20 +16,20 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, Request};
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::header;
+use axum::response::Response;
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Extension, Router, middleware};
-use serde::Serialize;
+use failure::Failure;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+use utoipa::OpenApi;
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
-use utoipa::{OpenApi, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::engine::Engine;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::{limits, metrics};
 
 /// How long requests in flight get to finish after a signal.
@@ -38,12 +40,6 @@ type Routes = OpenApiRouter<Engine>;
 #[derive(OpenApi)]
 #[openapi(info(title = "toolscout"), components(schemas(Failure)), security((), ("key" = [])))]
 struct Api;
-
-/// The body of every error.
-#[derive(Serialize, ToSchema)]
-struct Failure {
-    error: Error,
-}
 
 /// Serves until `stopping` is cancelled, then lets requests in flight finish.
 ///
@@ -81,7 +77,7 @@ fn router(engine: &Engine, stopping: &CancellationToken) -> Result<Router> {
 
     let router = api
         .route("/openapi.json", get(|| async { ([(header::CONTENT_TYPE, "application/json")], description) }))
-        .merge(calls::mcp_endpoint(engine, stopping))
+        .merge(mcp::routes(engine, stopping))
         .merge(console::routes())
         .fallback(async |request: Request| {
             Code::NotFound.because(format!("there is no route {}; see /openapi.json", request.uri().path()))
@@ -101,36 +97,4 @@ fn router(engine: &Engine, stopping: &CancellationToken) -> Result<Router> {
             metrics::count_response(response.status().as_u16());
             response
         })))
-}
-
-impl IntoResponse for Error {
-    fn into_response(self) -> Response {
-        let status = match self.code {
-            Code::InvalidRequest
-            | Code::InvalidInput
-            | Code::InvalidArguments
-            | Code::UnknownServer
-            | Code::UnknownProfile
-            | Code::UnknownIntent => StatusCode::BAD_REQUEST,
-            Code::UnknownTool | Code::NotFound => StatusCode::NOT_FOUND,
-            Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Code::Conflict => StatusCode::CONFLICT,
-            Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Code::Unauthorized => StatusCode::UNAUTHORIZED,
-            Code::Forbidden | Code::ConfirmationRequired => StatusCode::FORBIDDEN,
-            Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-            Code::Overloaded | Code::Storage | Code::Model => StatusCode::SERVICE_UNAVAILABLE,
-            Code::Upstream => StatusCode::BAD_GATEWAY,
-            Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
-            Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        let advice = match status {
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
-            _ => None,
-        };
-        let mut response = (status, axum::Json(Failure { error: self })).into_response();
-        response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        response
-    }
 }

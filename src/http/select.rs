@@ -2,11 +2,11 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Serialize;
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::extract::{Body, Parameters};
+use super::extract::{Body, Narrowing, Parameters};
 use super::{Failure, Routes};
 use crate::engine::Engine;
 use crate::error::Result;
@@ -34,26 +34,18 @@ async fn select(
     engine.query(move |engine| engine.select(&caller, &request)).await.map(Json)
 }
 
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct MenuParameters {
-    /// Narrows what the caller may see.
-    profile: Option<String>,
-}
-
 #[derive(Serialize, ToSchema)]
 struct Menu {
     intents: Vec<Intent>,
 }
 
 /// A short menu of what the caller may do.
-#[utoipa::path(get, path = "/v1/intents", params(MenuParameters),
+#[utoipa::path(get, path = "/v1/intents", params(Narrowing),
     responses((status = OK, body = Menu), (status = "default", body = Failure)))]
 async fn intents(
     State(engine): State<Engine>,
     Extension(caller): Extension<Caller>,
-    Parameters(MenuParameters { profile }): Parameters<MenuParameters>,
+    Parameters(Narrowing { profile }): Parameters<Narrowing>,
 ) -> Result<Json<Menu>> {
     let intents = engine.query(move |engine| engine.intents(&caller, profile.as_deref())).await?;
     Ok(Json(Menu { intents }))

@@ -13,10 +13,11 @@ use utoipa_axum::routes;
 
 use super::extract::{Body, Segment};
 use super::{Failure, Routes};
-use crate::catalog::Listing;
-use crate::engine::{Engine, Remote, ServerSpec, ServerStatus, ServersReport, Transport};
+use crate::catalog::{Listing, Remote, ServerSpec, Transport};
+use crate::engine::Engine;
 use crate::error::{Code, Error, Result};
 use crate::policy::{Caller, Right};
+use crate::sources::{ServerStatus, ServersReport};
 
 pub fn routes() -> Routes {
     Routes::new()

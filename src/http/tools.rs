@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::extract::{Body, Parameters, Segment};
+use super::extract::{Body, Narrowing, Parameters, Segment};
 use super::{Failure, Routes};
 use crate::engine::{
     Approval, Approved, CatalogEvent, ChangePage, ChangeQuery, Classification, Engine, Events, HeldTool, Proposal,
@@ -29,14 +29,6 @@ pub fn routes() -> Routes {
         .routes(routes!(held))
         .routes(routes!(approve))
         .routes(routes!(proposals, classify))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct Narrowing {
-    /// Narrows what the caller may see.
-    profile: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -65,7 +65,7 @@ impl Server {
                 server: id.clone(),
                 name: portable_name(&id, tool.name()).into(),
                 field_lengths: text.fields.each_ref().map(|terms| terms.split_ascii_whitespace().count() as u32),
-                findings: review::examine(&id, &tool, definition),
+                findings: review::examine(&tool, definition),
                 costs: Costs::default(),
                 serial: SERIAL.fetch_add(1, Ordering::Relaxed),
                 view_hash: Fingerprint::of(format!("{} {}", text::VERSION, text.view)),

@@ -12,7 +12,7 @@ use super::json::for_each_record;
 use super::table::for_each_row;
 use super::text::has_extension;
 use super::{invalid, read_text};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const QUERY: &[&str] = &["query", "request", "prompt", "question"];
 const RELEVANT: &[&str] = &["tool", "relevant", "tools", "tool_name", "expected_tool", "expected_tools", "expected"];
@@ -143,6 +143,6 @@ impl LabelledRequest {
     }
 }
 
-fn repeated_id(id: &str, earlier: usize) -> crate::Error {
+fn repeated_id(id: &str, earlier: usize) -> Error {
     invalid(format!("the id {id:?} is also that of the request on line {earlier}; give each request its own"))
 }

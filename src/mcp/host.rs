@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use crate::call::{Call, Channel, Step};
 use crate::engine::Engine;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::policy::Caller;
 
 /// Reports of progress that may wait for a slow host. Further ones are dropped.
@@ -85,6 +85,6 @@ async fn ask(context: &RequestContext<RoleServer>, request: InputRequest) -> Res
     }
 }
 
-fn cancelled() -> crate::Error {
+fn cancelled() -> Error {
     Code::InvalidRequest.because("the host cancelled the call")
 }

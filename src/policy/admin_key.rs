@@ -1,11 +1,11 @@
 //! The one key that no command issues.
 
-use std::fs::{DirBuilder, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
 use super::Keys;
 use crate::error::{Code, Result};
+use crate::owner_only;
 
 const VARIABLE: &str = "TOOLSCOUT_ADMIN_KEY";
 const FILE_NAME: &str = "admin.key";
@@ -31,15 +31,9 @@ pub fn admin_key_hash(data_dir: Option<&Path>) -> Result<String> {
 }
 
 fn read_or_create(folder: &Path) -> io::Result<String> {
-    let (mut folders, mut options) = (DirBuilder::new(), OpenOptions::new());
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    }
-    folders.recursive(true).create(folder)?;
+    owner_only::create_folder(folder)?;
     let path = folder.join(FILE_NAME);
-    let mut file = options.read(true).append(true).create(true).open(&path)?;
+    let mut file = owner_only::file_options().read(true).append(true).open(&path)?;
     // Services that start together agree on one key.
     file.lock()?;
     let mut key = io::read_to_string(&file)?;

@@ -1,32 +1,18 @@
-//! The audit trail: requests put records in a bounded queue, and one thread writes them in batches.
-//!
-//! A crash loses at most the last batch. If the database falls so far behind that the queue fills,
-//! requests go on, and the trail says how many records it lost.
+//! What the audit trail records.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
-
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::Effect;
-use super::settings::AuditSettings;
-use crate::error::{Code, Result};
-use crate::store::{Log, Store};
+use crate::catalog::Fingerprint;
+use crate::error::Code;
 
-const QUEUED_RECORDS: usize = 16_384;
 /// Bytes kept of a request's text and of a call's arguments.
 const TEXT_BYTES: usize = 8 << 10;
 /// Bytes kept of any other text that a caller chooses.
 const LABEL_BYTES: usize = 256;
-const BATCH_INTERVAL: Duration = Duration::from_millis(200);
-const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
-/// How long a flush waits for a database that does not answer.
-const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
 
 /// One thing that happened.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -164,7 +150,7 @@ pub struct Attempt<'a> {
     /// The portable name that was asked for.
     pub tool: &'a str,
     /// The version, where the name resolved.
-    pub fingerprint: Option<crate::catalog::Fingerprint>,
+    pub fingerprint: Option<Fingerprint>,
     pub revision: u64,
     pub selection_id: Option<&'a str>,
     pub user: Option<&'a str>,
@@ -211,97 +197,4 @@ fn label(text: &str) -> String {
 
 fn cut(text: &str, bytes: usize) -> String {
     if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]) }
-}
-
-enum Order {
-    Flush(Sender<()>),
-    Reconfigure(AuditSettings),
-}
-
-/// A handle to the writing thread, which ends when it is dropped.
-pub(super) struct Trail {
-    records: Sender<AuditRecord>,
-    orders: Sender<Order>,
-    lost: Arc<AtomicU64>,
-}
-
-impl Trail {
-    pub fn start(store: &Store, settings: AuditSettings) -> Result<Self> {
-        let (records, queue) = crossbeam_channel::bounded(QUEUED_RECORDS);
-        let (orders, inbox) = crossbeam_channel::unbounded();
-        let lost = Arc::<AtomicU64>::default();
-        let writer = Writer { store: store.clone(), queue, lost: lost.clone(), batch: Vec::new(), settings };
-        std::thread::Builder::new().name("audit".into()).spawn(move || writer.run(&inbox))?;
-        Ok(Self { records, orders, lost })
-    }
-
-    /// Nobody waits on the queue, so this wakes no thread.
-    pub fn push(&self, key: &str, action: Action) {
-        if self.records.try_send(AuditRecord::new(key, action)).is_err() {
-            self.lost.fetch_add(1, Ordering::Relaxed);
-        }
-    }
-
-    pub fn reconfigure(&self, settings: AuditSettings) {
-        let _ = self.orders.send(Order::Reconfigure(settings));
-    }
-
-    pub fn flush(&self) {
-        let (done, flushed) = crossbeam_channel::bounded(1);
-        let _ = self.orders.send(Order::Flush(done));
-        let _ = flushed.recv_timeout(FLUSH_PATIENCE);
-    }
-}
-
-struct Writer {
-    store: Store,
-    queue: Receiver<AuditRecord>,
-    lost: Arc<AtomicU64>,
-    /// Not empty between rounds only while the database refuses it.
-    batch: Vec<AuditRecord>,
-    settings: AuditSettings,
-}
-
-impl Writer {
-    fn run(mut self, inbox: &Receiver<Order>) {
-        let mut next_sweep = Instant::now();
-        loop {
-            let order = inbox.recv_timeout(BATCH_INTERVAL);
-            self.write();
-            match order {
-                Ok(Order::Flush(done)) => drop(done),
-                Ok(Order::Reconfigure(settings)) => (self.settings, next_sweep) = (settings, Instant::now()),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
-            if Instant::now() >= next_sweep {
-                next_sweep = Instant::now() + SWEEP_INTERVAL;
-                self.sweep().unwrap_or_else(|error| tracing::warn!(%error, "could not erase old audit records"));
-            }
-        }
-    }
-
-    fn write(&mut self) {
-        let was_failing = !self.batch.is_empty();
-        let room = QUEUED_RECORDS.saturating_sub(self.batch.len());
-        self.batch.extend(self.queue.try_iter().take(room));
-        if room > 0
-            && let records @ 1.. = self.lost.swap(0, Ordering::Relaxed)
-        {
-            tracing::warn!(records, "the audit trail lost records");
-            self.batch.push(AuditRecord::new("", Action::Lost { records }));
-        }
-        if !self.batch.is_empty() {
-            match self.store.append(Log::Audit, &self.batch) {
-                Ok(_) => self.batch.clear(),
-                Err(_) if was_failing => {}
-                Err(error) => tracing::warn!(%error, "could not write the audit trail; trying again"),
-            }
-        }
-    }
-
-    fn sweep(&self) -> Result<()> {
-        let oldest = self.settings.retention_days.and_then(|days| Timestamp::now().checked_sub(days.0).ok());
-        oldest.map_or(Ok(()), |oldest| self.store.erase_older(Log::Audit, oldest).map(drop))
-    }
 }

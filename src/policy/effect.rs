@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use crate::review::Effect;
-use crate::review::{Findings, Hint};
+use crate::review::{Effect, Findings, Hint};
 
 /// Where a tool's effect came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

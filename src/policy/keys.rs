@@ -139,6 +139,11 @@ impl Keys {
         }
     }
 
+    /// Fails unless a caller that was let in earlier would still be.
+    pub fn readmit(&self, caller: &Caller) -> Result<()> {
+        if self.still_admits(caller) { Ok(()) } else { Err(Code::Unauthorized.because("the key has been revoked")) }
+    }
+
     /// Counts a request against the caller's rate, or says how long it must wait.
     pub fn charge(&self, caller: &Caller, settings: &PolicySettings) -> Result<(), Duration> {
         let take = |meter: &Meter, own_rate: Option<NonZeroU32>| {

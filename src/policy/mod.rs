@@ -12,6 +12,7 @@ mod keys;
 mod matcher;
 mod rate;
 mod settings;
+mod trail;
 mod upkeep;
 mod view;
 
@@ -22,20 +23,21 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use admin_key::admin_key_hash;
-use audit::Trail;
 pub use audit::{Action, Attempt, AuditRecord, Decision, Offer};
 pub use caller::{Caller, Right};
 use decisions::Decisions;
 pub use decisions::{record_effects, record_releases};
-pub use effect::{Effect, EffectSource};
+pub use effect::EffectSource;
 pub use keys::{IssuedKey, KeyInfo, Keys, NewKey};
-pub use matcher::ToolMatcher;
-pub use settings::PolicySettings;
-pub use upkeep::{AuditEntry, AuditPage, AuditQuery, let_others_catch_up, page_size, search_log};
+pub use matcher::{Patterns, ToolMatcher};
+pub use settings::{AuditSettings, Days, PolicySettings, Profile};
+use trail::Trail;
+pub use upkeep::{AuditEntry, AuditPage, AuditQuery};
 pub use view::{Scope, View};
 
 use crate::error::Result;
 use crate::index::Snapshot;
+pub use crate::review::Effect;
 use crate::store::{Log, Store};
 
 /// Holds the current view, the keys and the audit trail's queue.
@@ -77,12 +79,11 @@ impl Guard {
     }
 
     /// Applies an edit of `toolscout.toml`.
-    pub fn reconfigure(&self, settings: &PolicySettings) -> Result<()> {
+    pub fn reconfigure(&self, settings: &PolicySettings) {
         let _turn = self.updating.lock();
         let current = self.view();
         self.trail.reconfigure(settings.audit);
         self.replace(View::new(current.snapshot.clone(), Arc::new(settings.clone()), current.decisions().clone()));
-        Ok(())
     }
 
     fn replace(&self, view: View) {

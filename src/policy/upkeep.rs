@@ -1,18 +1,11 @@
 //! Managing keys and reading the audit trail. It needs the store but no index, so commands start at once.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Action, AuditRecord, Caller, Guard, IssuedKey, KeyInfo, NewKey, Right};
 use crate::error::{Code, Result};
-use crate::store::{Log, Logged, POLL_INTERVAL, Store};
-
-const DEFAULT_PAGE: usize = 100;
-const LARGEST_PAGE: usize = 1000;
-const READ_AT_ONCE: usize = 256;
-/// Entries looked at for one page, which bounds the time that a rare filter takes.
-const SEARCHED_AT_ONCE: usize = 50_000;
+use crate::store::{Log, let_others_catch_up, page_size};
 
 /// Which records of the audit trail to read. A record must fit every filter.
 #[derive(Clone, Debug, Default, Deserialize, IntoParams, clap::Args)]
@@ -90,7 +83,7 @@ impl Guard {
             return Err(Code::InvalidRequest.because(format!("`action` is {action:?}; use one of {known}")));
         }
         self.flush();
-        let (entries, next) = search_log(&self.store, Log::Audit, query.before, page_size(query.limit)?, |logged| {
+        let (entries, next) = self.store.search_log(Log::Audit, query.before, page_size(query.limit)?, |logged| {
             query.fits(&logged.value).then_some(AuditEntry { id: logged.id, record: logged.value })
         })?;
         Ok(AuditPage { entries, next })
@@ -107,41 +100,4 @@ impl AuditQuery {
             && fits(&self.selection_id, action.selection_id())
             && self.tool.as_ref().is_none_or(|tool| action.tools().contains(tool))
     }
-}
-
-/// Waits until other processes on the store have seen a write, so that it holds from their next request.
-pub fn let_others_catch_up() {
-    std::thread::sleep(POLL_INTERVAL * 5);
-}
-
-/// The length of a page, from a request's `limit`.
-pub fn page_size(limit: Option<usize>) -> Result<usize> {
-    Some(limit.unwrap_or(DEFAULT_PAGE))
-        .filter(|size| (1..=LARGEST_PAGE).contains(size))
-        .ok_or_else(|| Code::InvalidRequest.because(format!("`limit` must be from 1 to {LARGEST_PAGE}")))
-}
-
-/// What `pick` makes of a log's entries, newest first, and the id to go on from if there may be more.
-pub fn search_log<T: DeserializeOwned, U>(
-    store: &Store,
-    log: Log,
-    before: Option<u64>,
-    limit: usize,
-    mut pick: impl FnMut(Logged<T>) -> Option<U>,
-) -> Result<(Vec<U>, Option<u64>)> {
-    let (mut picked, mut before) = (Vec::new(), before.unwrap_or(u64::MAX));
-    for _ in 0..SEARCHED_AT_ONCE / READ_AT_ONCE {
-        let entries = store.entries_before(log, before, READ_AT_ONCE)?;
-        if entries.is_empty() {
-            return Ok((picked, None));
-        }
-        for entry in entries {
-            before = entry.id;
-            picked.extend(pick(entry));
-            if picked.len() == limit {
-                return Ok((picked, Some(before)));
-            }
-        }
-    }
-    Ok((picked, Some(before)))
 }

@@ -159,7 +159,7 @@ impl View {
 
     /// Whether a scope would be offered this version of a tool, which need not be in the snapshot.
     pub fn would_offer(&self, scope: &Scope, server: &str, tool: &Tool) -> bool {
-        let (name, findings) = (portable_name(server, tool.name()), review::examine(server, tool, &tool.fields()));
+        let (name, findings) = (portable_name(server, tool.name()), review::examine(tool, &tool.fields()));
         let standing = judge(self.settings(), self.decisions(), server)(&name, tool.fingerprint(), &findings);
         !standing.is_held
             && scope.rules.iter().all(|rules| rules.on_server(server)(tool.name(), &name, standing.effect))

@@ -76,7 +76,7 @@ impl Concern {
 }
 
 /// Runs once for each version of each tool, at every start, so it must be quick.
-pub fn examine(_server: &str, tool: &Tool, definition: &Map<String, Value>) -> Findings {
+pub fn examine(tool: &Tool, definition: &Map<String, Value>) -> Findings {
     let mut reader = Reader::default();
     reader.read_object(definition);
     Findings { hint: Hint::of(definition), named: effect::named(tool.name()), concerns: reader.concerns }

@@ -83,11 +83,18 @@ pub struct Options {
     pub models: Vec<String>,
 }
 
+impl Options {
+    /// Whether any config or catalog file is named.
+    pub(crate) fn names_files(&self) -> bool {
+        !(self.configs.is_empty() && self.catalogs.is_empty())
+    }
+}
+
 impl Settings {
     /// The settings of a command. A flag wins over a variable, and a variable over `toolscout.toml`.
     pub fn load(options: &Options) -> Result<Self> {
         let (mut configs, catalogs) = (split_lists(&options.configs), split_lists(&options.catalogs));
-        let names_files = !(configs.is_empty() && catalogs.is_empty());
+        let names_files = options.names_files();
         let named_file = SettingsFile::among(&configs)?;
         // The user's own file always gives its rules, but its servers only where no others are named.
         let takes_its_servers = named_file.is_some() || !names_files;

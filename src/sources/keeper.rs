@@ -126,7 +126,7 @@ impl Keeper {
             self.subscription = connection.subscribe().await.map(|subscription| (subscription, Instant::now()));
         }
         self.health.transport = Some(connection.transport.into());
-        self.health.protocol_version = Some(connection.revision().into());
+        self.health.protocol_version = Some(connection.protocol_version().into());
         self.health.era = Some(if connection.is_stateless() { Era::Stateless } else { Era::Handshake });
         self.listed_changes = *self.changes.borrow();
         self.upstream.list(&connection).await

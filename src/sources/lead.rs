@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -79,9 +79,7 @@ impl Lead {
     async fn run(mut self) {
         let term = self.term.clone();
         let crawler = &term.shared.crawler;
-        let asked = Arc::new(Notify::new());
-        let asker = asked.clone();
-        let _subscription = crawler.store.subscribe(&[Topic::Records(Kind::Refresh)], move || asker.notify_one());
+        let refreshes = crawler.store.writes(Topic::Records(Kind::Refresh));
         let mut declared = self.source.declared.subscribe();
         let mut lease_checks = tokio::time::interval(LEASE_INTERVAL);
         let (mut is_behind, mut written_at) = (true, Instant::now());
@@ -98,7 +96,7 @@ impl Lead {
             tokio::select! {
                 () = crawler.stop.cancelled() => break,
                 _ = declared.changed() => is_behind = true,
-                () = asked.notified() => is_behind = true,
+                () = refreshes.next() => is_behind = true,
                 _ = lease_checks.tick() => {}
                 () = term.board.due(written_at) => {
                     term.board.write(crawler, &term.lease).await;

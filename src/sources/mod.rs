@@ -77,19 +77,19 @@ struct Shared {
 }
 
 impl Sources {
-    /// Reads every file, failing on a broken one, and stores the catalogs. With `crawl` it then starts
+    /// Reads every file, failing on a broken one, and stores the catalogs. With `crawls` it then starts
     /// crawling and watching the files, on `runtime`. It blocks, but waits for no server.
     pub fn start(
         store: &Store,
         files: &SourceFiles,
         settings: &CrawlSettings,
-        crawl: bool,
+        crawls: bool,
         runtime: &tokio::runtime::Handle,
     ) -> Result<Self> {
         let shared = Arc::new(Shared {
             crawler: Crawler::new(store, settings),
             sources: files.sources().into_iter().map(Arc::new).collect(),
-            crawls: crawl,
+            crawls,
             slots: Semaphore::new(settings.concurrency.get().into()),
             writers: Semaphore::new(WRITERS),
             registering: parking_lot::Mutex::default(),
@@ -98,7 +98,7 @@ impl Sources {
             source.load(&shared.crawler)?;
         }
         let sources = Self { shared, runtime: runtime.clone(), started: Once::new() };
-        if crawl {
+        if crawls {
             // Here and not in the background, so that no answer holds a server that its file no longer has.
             let leases = sources.shared.sources.iter().map(|source| lead::take_lease(store, source).ok().flatten());
             sources.run(leases);
@@ -180,15 +180,15 @@ fn stored_ids(store: &Store, origin: &Origin) -> Result<BTreeSet<String>> {
 
 /// Takes up edits to a source, and stops its idle children.
 async fn watch(crawler: Arc<Crawler>, source: Arc<Source>) {
-    let registered = Arc::new(tokio::sync::Notify::new());
-    let _subscription = matches!(source.kind, SourceKind::Registered).then(|| {
-        let registered = registered.clone();
-        crawler.store.subscribe(&[Topic::Records(Kind::Registration)], move || registered.notify_one())
-    });
+    let registrations =
+        matches!(source.kind, SourceKind::Registered).then(|| crawler.store.writes(Topic::Records(Kind::Registration)));
     loop {
         let (owner, watched) = (crawler.clone(), source.clone());
         let _ = crawler.tasks.spawn_blocking(move || watched.reload_if_edited(&owner)).await;
         source.declared.borrow().upstreams.values().for_each(|upstream| upstream.stop_if_idle());
-        let _ = tokio::time::timeout(WATCH_INTERVAL, registered.notified()).await;
+        match &registrations {
+            Some(writes) => tokio::time::timeout(WATCH_INTERVAL, writes.next()).await.unwrap_or(()),
+            None => tokio::time::sleep(WATCH_INTERVAL).await,
+        }
     }
 }

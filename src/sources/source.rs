@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use super::catalogs;
 use crate::catalog::{Origin, ServerSpec};
 use crate::crawl::{Crawler, Upstream};
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::input::{self, Declared, Skipped};
 use crate::store::{Kind, Topic};
 
@@ -110,7 +110,7 @@ impl Source {
             }
         }
         let outcome = self.load(crawler);
-        if outcome.as_ref().is_err_and(|error| error.code == crate::Code::Storage) {
+        if outcome.as_ref().is_err_and(|error| error.code == Code::Storage) {
             // The file is not at fault, so it is tried again.
             self.stamps.lock().loaded = Stamp::Missing;
         }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
 use super::health::{self, Health};
@@ -59,13 +58,11 @@ impl Sources {
         still_needs: impl Fn(&HashMap<String, Health>) -> Option<Duration>,
     ) -> Result<HashMap<String, Health>> {
         let crawler = &self.shared.crawler;
-        let written = Arc::new(Notify::new());
-        let writer = written.clone();
-        let _subscription = crawler.store.subscribe(&[Topic::Records(Kind::Health)], move || writer.notify_one());
+        let writes = crawler.store.writes(Topic::Records(Kind::Health));
         loop {
             let healths = crawler.with_store(health::read_all).await?;
             let Some(wait) = still_needs(&healths).filter(|&wait| start.elapsed() < wait) else { return Ok(healths) };
-            let _ = timeout_at(start + wait, written.notified()).await;
+            let _ = timeout_at(start + wait, writes.next()).await;
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod listings;
 mod logs;
+mod paging;
 mod postgres;
 mod records;
 mod schema;
@@ -22,10 +23,11 @@ use serde::de::DeserializeOwned;
 
 pub use listings::{Head, StoredListing};
 pub use logs::{Log, Logged};
+pub use paging::page_size;
 pub use records::{Kind, WhileRecorded};
 pub use sql::Lease;
 use sql::{Backend, Sql};
-pub use watch::{POLL_INTERVAL, Subscription, Topic};
+pub use watch::{Subscription, Topic, Writes, let_others_catch_up};
 
 use crate::error::{Code, Result};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 
 /// A parameter or a column. The schema has no other types and no nulls.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ impl<'a> Cell<'a> {
     }
 }
 
-pub fn wrong_type() -> crate::Error {
+pub fn wrong_type() -> Error {
     Code::Storage.because("a stored value has the wrong type; the database is damaged")
 }
 

@@ -1,6 +1,6 @@
 //! SQLite in a data folder, with file locks as leases.
 
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use rusqlite::{Connection, ToSql, Transaction, TransactionBehavior, params_from_
 use super::sql::{Access, Backend, Cell, EachRow, Lease, Sql, wrong_type};
 use crate::catalog::Fingerprint;
 use crate::error::{Code, Error, Result};
+use crate::owner_only;
 
 const FILE_NAME: &str = "toolscout.db";
 /// Longer than the longest write, which is the first import of a very large catalog.
@@ -27,10 +28,7 @@ pub struct Sqlite {
 impl Sqlite {
     pub fn in_folder(folder: &Path) -> Result<Self> {
         let open = || -> Result<Connection> {
-            let mut folders = DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-            folders.recursive(true).create(folder.join("locks"))?;
+            owner_only::create_folder(&folder.join("locks"))?;
             // Two processes that switch a new file to WAL at once do not wait for each other.
             let turn = private_file(&folder.join("locks/open"))?;
             turn.lock()?;
@@ -70,10 +68,7 @@ fn connect(folder: &Path) -> Result<Connection> {
 
 /// Opens a file that only its owner can read. SQLite gives its side files the same mode.
 fn private_file(path: &Path) -> std::io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).write(true).truncate(false).open(path)
+    owner_only::file_options().write(true).open(path)
 }
 
 impl Backend for Sqlite {

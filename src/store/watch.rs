@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use super::sql::{Backend, Cell, Sql};
 use super::{Kind, Log, Store};
 use crate::error::Result;
 
 /// How soon a process sees another's write to the same data folder.
-pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Catches what was announced while a connection was down.
 const SAFETY_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -79,6 +80,19 @@ pub struct Subscription {
     _subscriber: Arc<Subscriber>,
 }
 
+/// A subscription for async code to wait on.
+pub struct Writes {
+    written: Arc<Notify>,
+    _subscription: Subscription,
+}
+
+impl Writes {
+    /// Resolves once there has been a write since it last did.
+    pub async fn next(&self) {
+        self.written.notified().await;
+    }
+}
+
 pub struct Watcher {
     wake: Wake,
     subscribers: Mutex<Vec<Weak<Subscriber>>>,
@@ -127,6 +141,11 @@ impl Watcher {
     }
 }
 
+/// Waits until other processes on the store have seen a write, so that it holds from their next request.
+pub fn let_others_catch_up() {
+    std::thread::sleep(POLL_INTERVAL * 5);
+}
+
 fn read_counters(sql: &mut dyn Sql) -> Result<HashMap<String, i64>> {
     let counters =
         sql.rows("SELECT name, value FROM counters", &[], |row| Ok((row[0].text()?.to_owned(), row[1].int()?)))?;
@@ -143,6 +162,13 @@ impl Store {
         subscribers.retain(|earlier| earlier.strong_count() > 0);
         subscribers.push(Arc::downgrade(&subscriber));
         Subscription { _subscriber: subscriber }
+    }
+
+    /// The writes to `topic` from now on.
+    pub fn writes(&self, topic: Topic) -> Writes {
+        let written = Arc::new(Notify::new());
+        let notifier = written.clone();
+        Writes { written, _subscription: self.subscribe(&[topic], move || notifier.notify_one()) }
     }
 
     /// The counter of a topic, as stored now.

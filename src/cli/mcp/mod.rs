@@ -44,7 +44,7 @@ fn launch(arguments: &Arguments, options: &Options) -> Result<Launch> {
     let settings = Settings::load(options)?;
     let mut args = vec!["mcp".to_owned()];
     // Without files it follows the last service, which naming the user's own settings file would prevent.
-    let names_files = !(options.configs.is_empty() && options.catalogs.is_empty());
+    let names_files = options.names_files();
     for (flag, files) in [("--config", &settings.files.configs), ("--catalog", &settings.files.catalogs)] {
         for file in files.iter().filter(|_| names_files) {
             std::fs::metadata(file).map_err(|error| Code::InvalidInput.because(error).at(file.display()))?;

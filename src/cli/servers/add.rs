@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::{OAuthClient, Protocol, Remote, ServerSpec, Stdio, Transport};
+use crate::catalog::{OAuthClient, Protocol, Remote, ServerSpec, Stdio, Transport};
 use crate::error::{Code, Result};
 
 #[derive(clap::Args)]

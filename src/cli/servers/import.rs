@@ -3,10 +3,10 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use crate::catalog::Origin;
+use crate::catalog::{Origin, ServerSpec, Transport};
 use crate::cli::output;
-use crate::engine::{ServerSpec, ServersReport, Transport};
 use crate::error::Result;
+use crate::sources::ServersReport;
 use crate::{crawl, input};
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Arguments {
 /// Shows what the files hold, and returns the new servers if the person wants them.
 pub fn choose(arguments: &Arguments, known: &ServersReport) -> Result<Vec<ServerSpec>> {
     let files = match arguments.files.is_empty() {
-        true => input::find_host_configs().into_iter().map(|(_, path)| path).collect(),
+        true => input::find_host_configs(),
         false => arguments.files.clone(),
     };
     let mut chosen: Vec<ServerSpec> = Vec::new();

@@ -5,11 +5,14 @@ mod import;
 
 use std::process::{Command as Program, ExitCode, Stdio};
 
-use super::{output, session};
-use crate::engine::{Duty, Engine, LoginOptions, ServerState, ServerStatus, ServersReport};
+use super::output::{self, json_name};
+use super::session;
+use crate::crawl::LoginOptions;
+use crate::engine::{Duty, Engine};
 use crate::error::Result;
 use crate::policy::Caller;
 use crate::settings::Options;
+use crate::sources::{ServerState, ServerStatus, ServersReport};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -81,7 +84,7 @@ async fn perform(engine: &Engine, command: Command) -> Result<Option<ServersRepo
         },
         Command::Remove { id } => {
             engine.remove_server(operator, &id).await?;
-            crate::policy::let_others_catch_up();
+            crate::store::let_others_catch_up();
             eprintln!("removed {}", output::printable(&id));
             return Ok(None);
         }
@@ -152,16 +155,11 @@ fn row(server: &ServerStatus) -> [String; 7] {
     let note = server.error.clone().or(held_note(server)).or(left_out).unwrap_or_default();
     [
         server.id.clone(),
-        word(server.state),
+        json_name(server.state),
         server.tools.to_string(),
         protocol,
-        word(server.freshness),
+        json_name(server.freshness),
         age.unwrap_or_default(),
         note,
     ]
-}
-
-/// The name that a variant has in JSON.
-fn word(variant: impl serde::Serialize) -> String {
-    serde_json::json!(variant).as_str().unwrap_or_default().into()
 }

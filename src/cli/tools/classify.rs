@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{every_tool, version};
-use crate::cli::access::word;
-use crate::cli::output;
-use crate::engine::{Approval, Classification, Effect, Engine, Proposal, ToolQuery};
+
+use crate::cli::output::{self, json_name};
+use crate::engine::{Approval, Classification, Engine, Proposal, ToolQuery};
 use crate::error::{Code, Result};
 use crate::input;
-use crate::policy::Caller;
+use crate::policy::{Caller, Effect};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -75,7 +75,7 @@ fn read_reviewed(path: &Path) -> Result<Vec<Classification>> {
 
 fn print_proposals(proposals: &[Proposal]) -> Result<()> {
     let row = |tool: &Proposal| {
-        [tool.name.clone(), word(&tool.current), word(&tool.effect), output::shortened(&tool.description, 70)]
+        [tool.name.clone(), json_name(tool.current), json_name(tool.effect), output::description(&tool.description)]
     };
     output::print_table(["TOOL", "NOW", "PROPOSED", "DESCRIPTION"], proposals.iter().map(row))
 }

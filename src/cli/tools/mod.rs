@@ -8,9 +8,10 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::{output, session};
-use crate::engine::{Approval, ChangeQuery, ConcernKind, Duty, Effect, Engine, ToolQuery};
+use crate::engine::{Approval, ChangeQuery, Duty, Engine, ToolQuery};
 use crate::error::{Code, Result};
-use crate::policy::Caller;
+use crate::policy::{Caller, Effect};
+use crate::review::ConcernKind;
 use crate::settings::Options;
 
 #[derive(clap::Args)]

@@ -5,18 +5,18 @@ use std::time::Duration;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use crate::cli::access::{time, word};
-use crate::cli::output;
-use crate::engine::{ChangeEntry, ChangeKind, Concern, FieldChange, HeldTool, ToolDetail, ToolSummary};
+use crate::catalog::ChangeKind;
+use crate::cli::output::{self, json_name, time};
+use crate::engine::{ChangeEntry, FieldChange, HeldTool, ToolDetail, ToolSummary};
 use crate::error::Result;
-use crate::review::reveal;
+use crate::review::{Concern, reveal};
 
 /// After this long a diff is finished roughly, which still shows every changed line.
 const DIFF_TIME: Duration = Duration::from_millis(200);
 
 pub fn list(tools: Vec<ToolSummary>) -> Result<()> {
     let row = |tool: ToolSummary| {
-        [tool.name, word(&tool.effect), tool.tokens.to_string(), output::shortened(&tool.description, 70)]
+        [tool.name, json_name(tool.effect), tool.tokens.to_string(), output::description(&tool.description)]
     };
     output::print_table(["TOOL", "EFFECT", "TOKENS", "DESCRIPTION"], tools.into_iter().map(row))
 }
@@ -24,7 +24,7 @@ pub fn list(tools: Vec<ToolSummary>) -> Result<()> {
 pub fn tool(ToolDetail { summary, held, definition }: &ToolDetail) -> Result<()> {
     line(format!("name         {}", summary.name))?;
     line(format!("server       {}{}", summary.server, if summary.stale { " (down)" } else { "" }))?;
-    line(format!("effect       {} (source: {})", word(&summary.effect), word(&summary.effect_source)))?;
+    line(format!("effect       {} (source: {})", json_name(summary.effect), json_name(summary.effect_source)))?;
     line(format!("tokens       {}", summary.tokens))?;
     line(format!("fingerprint  {}", summary.fingerprint))?;
     held.iter().try_for_each(|concern| line(format!("held         {}", reason(concern))))?;
@@ -32,13 +32,13 @@ pub fn tool(ToolDetail { summary, held, definition }: &ToolDetail) -> Result<()>
 }
 
 pub fn change(change: &ChangeEntry) -> Result<()> {
-    line(format!("{}  revision {}  {}  {}", time(change.at), change.revision, word(&change.kind), change.name))?;
+    line(format!("{}  revision {}  {}  {}", time(change.at), change.revision, json_name(change.kind), change.name))?;
     if change.kind == ChangeKind::Changed { change.fields.iter().try_for_each(field) } else { Ok(()) }
 }
 
 pub fn held(tool: &HeldTool) -> Result<()> {
     let summary = &tool.detail.summary;
-    output::print(format!("\nHELD  {}  {}", word(&tool.kind), summary.name))?;
+    output::print(format!("\nHELD  {}  {}", json_name(tool.kind), summary.name))?;
     tool.detail.held.iter().try_for_each(|concern| line(format!("  It {}", reason(concern))))?;
     tool.fields.iter().try_for_each(field)?;
     line(format!("  To release it: toolscout tools approve {}@{}", summary.name, summary.fingerprint))

@@ -20,9 +20,7 @@ const VECTOR_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 impl Engine {
     /// The definitions that an MCP host lists: the gateway's three, then the pinned tools.
     pub(crate) fn listed_tools(&self, caller: &Caller) -> Result<Vec<Value>> {
-        if !self.0.guard.keys.still_admits(caller) {
-            return Err(Code::Unauthorized.because("the key has been revoked"));
-        }
+        self.0.guard.keys.readmit(caller)?;
         // A key that may only call still needs the gateway's definitions, but learns nothing from them.
         if !caller.has(Right::Select) {
             return caller.require(Right::Call).map(|()| gateway::definitions("").into());

@@ -13,8 +13,7 @@ use utoipa::ToSchema;
 
 use super::Engine;
 use crate::call::gateway::{self, CALL_READ_TOOL, CALL_TOOL};
-use crate::call::{self, Call, Channel, Round, Step};
-pub use crate::call::{CallSettings, Confirmation};
+use crate::call::{self, Call, Channel, Confirmation, Round, Step};
 use crate::error::{Code, Result};
 use crate::policy::Caller;
 use crate::select::{SEARCH_TOOLS, SelectRequest};

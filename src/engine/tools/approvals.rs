@@ -16,7 +16,7 @@ use crate::error::{Code, Result};
 use crate::index::{Entry, ToolId};
 use crate::policy::{self, Action, Caller, Effect, EffectSource, Right, View};
 use crate::review;
-use crate::store::{Log, Logged};
+use crate::store::{Log, Logged, let_others_catch_up};
 
 /// A tool that waits for approval.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -102,7 +102,7 @@ impl Engine {
     fn last_offered(&self, reader: &LogReader, tools: &[ToolId]) -> Result<HashMap<ToolId, Value>> {
         let mut offered = HashMap::new();
         if !tools.is_empty() {
-            policy::search_log(&self.0.store, Log::Changes, None, tools.len(), |logged: Logged<Change>| {
+            self.0.store.search_log(Log::Changes, None, tools.len(), |logged: Logged<Change>| {
                 let change = Some(logged.value).filter(|change| reader.is_served(change))?;
                 let tool = reader.view.snapshot.find(&change.server, &change.tool)?;
                 let is_sought = tools.binary_search(&tool).is_ok() && !offered.contains_key(&tool);
@@ -169,7 +169,7 @@ impl Engine {
         let approved = actions.len();
         self.0.guard.record_now(caller, actions)?;
         self.sync()?;
-        policy::let_others_catch_up();
+        let_others_catch_up();
         Ok(Approved { approved, revision: self.0.guard.view().snapshot.revision })
     }
 }

@@ -11,8 +11,8 @@ use super::diff::{FieldChange, diff};
 use crate::catalog::{Change, ChangeKind, Origin, Tool, portable_name};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::policy::{Caller, Right, Scope, View, page_size, search_log};
-use crate::store::{Log, Logged};
+use crate::policy::{Caller, Right, Scope, View};
+use crate::store::{Log, Logged, page_size};
 
 /// Which changes to read. A change must fit every filter.
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
@@ -76,7 +76,7 @@ impl Engine {
                 && query.name.as_ref().is_none_or(|name| *name == portable_name(&change.server, &change.tool))
         };
         let pick = |logged: Logged<Change>| if fits(&logged.value) { reader.show(logged) } else { None };
-        let (changes, next) = search_log(&self.0.store, Log::Changes, query.before, page_size(query.limit)?, pick)?;
+        let (changes, next) = self.0.store.search_log(Log::Changes, query.before, page_size(query.limit)?, pick)?;
         Ok(ChangePage { changes, next })
     }
 

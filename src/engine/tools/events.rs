@@ -1,18 +1,19 @@
 //! Following the catalog as it changes.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use serde::Serialize;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
 use super::ChangeEntry;
 use crate::catalog::Change;
-use crate::engine::{Engine, ServerStatus};
+use crate::engine::Engine;
 use crate::error::Result;
 use crate::policy::{Caller, Right};
-use crate::store::{Kind, Log, Subscription, Topic};
+use crate::sources::ServerStatus;
+use crate::store::{Kind, Log, Topic, Writes};
 
 const CHANGES_AT_ONCE: usize = 100;
 /// Gathers a burst of writes into one reading.
@@ -56,18 +57,16 @@ pub struct Events {
     ready: VecDeque<CatalogEvent>,
     is_behind: bool,
     policy: watch::Receiver<()>,
-    health: Arc<Notify>,
-    _subscription: Option<Subscription>,
+    /// For admins only.
+    health: Option<Writes>,
 }
 
 impl Engine {
     /// Follows the catalog from the change with the id `after`, or else from now.
     pub async fn events(&self, caller: &Caller, after: Option<u64>) -> Result<Events> {
         self.log_reader(caller)?;
-        let (policy, health) = (self.0.guard.watch(), Arc::new(Notify::new()));
-        let notifier = health.clone();
-        let subscribe = || self.0.store.subscribe(&[Topic::Records(Kind::Health)], move || notifier.notify_one());
-        let subscription = caller.has(Right::Admin).then(subscribe);
+        let policy = self.0.guard.watch();
+        let health = caller.has(Right::Admin).then(|| self.0.store.writes(Topic::Records(Kind::Health)));
         let newest = self.unblock(|engine| engine.0.store.version(Topic::Appended(Log::Changes))).await?;
         Ok(Events {
             engine: self.clone(),
@@ -80,7 +79,6 @@ impl Engine {
             is_behind: true,
             policy,
             health,
-            _subscription: subscription,
         })
     }
 }
@@ -101,7 +99,7 @@ impl Events {
             }
             tokio::select! {
                 _ = self.policy.changed() => {}
-                () = self.health.notified() => {}
+                Some(()) = OptionFuture::from(self.health.as_ref().map(Writes::next)) => {}
                 () = tokio::time::sleep(RECHECK_INTERVAL) => {}
             }
             tokio::time::sleep(SETTLING_TIME).await;

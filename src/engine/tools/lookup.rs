@@ -8,8 +8,9 @@ use utoipa::{IntoParams, ToSchema};
 use crate::engine::Engine;
 use crate::error::{Code, Result};
 use crate::index::{Entry, ToolId};
-use crate::policy::{Caller, Effect, EffectSource, Right, Scope, View, page_size};
+use crate::policy::{Caller, Effect, EffectSource, Right, Scope, View};
 use crate::review::Concern;
+use crate::store::page_size;
 
 /// Bytes of a description in a list.
 const SUMMARY_BYTES: usize = 300;

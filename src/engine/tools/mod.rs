@@ -11,7 +11,3 @@ pub use changes::{ChangeEntry, ChangePage, ChangeQuery};
 pub use diff::FieldChange;
 pub use events::{CatalogEvent, Events};
 pub use lookup::{ToolDetail, ToolPage, ToolQuery, ToolSummary};
-
-pub use crate::catalog::ChangeKind;
-pub use crate::policy::{Effect, EffectSource};
-pub use crate::review::{Concern, ConcernKind};

@@ -15,9 +15,9 @@ pub use gate::protect;
 
 use super::extract::{Body, Parameters, Segment};
 use super::{Failure, Routes};
-use crate::engine::{AuditPage, AuditQuery, Engine, Identity, IssuedKey, KeyInfo, NewKey};
+use crate::engine::{Engine, Identity};
 use crate::error::Result;
-use crate::policy::Caller;
+use crate::policy::{AuditPage, AuditQuery, Caller, IssuedKey, KeyInfo, NewKey};
 
 pub fn routes() -> Routes {
     Routes::new()

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Context;
 use super::hosts::Dialect;
 use super::variables::Variables;
-use crate::catalog::{OAuthClient, Protocol, Remote, ServerSpec, Stdio, Transport, check_name};
+use crate::catalog::{OAuthClient, Protocol, Remote, ServerSpec, Stdio, Transport, check_name, web_url};
 use crate::error::Result;
 use crate::input::fields::{Fields, fold};
 use crate::input::{expand_home, invalid, read_text};
@@ -147,7 +147,7 @@ impl Reader<'_> {
 
     fn remote(&mut self, fields: &mut Fields, protocol: Protocol) -> Result<Remote> {
         let url = self.expanded(fields, URLS)?.ok_or_else(|| invalid("`url` is missing; its `type` needs one"))?;
-        if !url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+        if web_url(&url).is_none() {
             return Err(invalid("`url` must be a full address that starts with http:// or https://"));
         }
         Ok(Remote { url, protocol, headers: self.headers(fields)?, oauth: self.oauth(fields)?, ..Remote::default() })

@@ -10,31 +10,31 @@ use crate::input::json::read_document;
 use crate::input::text::has_extension;
 
 /// Files that lie in a project's folder.
-const PROJECT_FILES: [(&str, &str); 6] = [
-    ("Claude Code", ".mcp.json"),
-    ("Cursor", ".cursor/mcp.json"),
-    ("VS Code", ".vscode/mcp.json"),
-    ("Gemini CLI", ".gemini/settings.json"),
-    ("Codex", ".codex/config.toml"),
-    ("Zed", ".zed/settings.json"),
+const PROJECT_FILES: [&str; 6] = [
+    ".mcp.json",
+    ".cursor/mcp.json",
+    ".vscode/mcp.json",
+    ".gemini/settings.json",
+    ".codex/config.toml",
+    ".zed/settings.json",
 ];
-const HOME_FILES: [(&str, &str); 6] = [
-    ("Claude Code", ".claude.json"),
-    ("Cursor", ".cursor/mcp.json"),
-    ("Windsurf", ".codeium/windsurf/mcp_config.json"),
-    ("Gemini CLI", ".gemini/settings.json"),
-    ("Codex", ".codex/config.toml"),
-    ("Zed", ".config/zed/settings.json"),
+const HOME_FILES: [&str; 6] = [
+    ".claude.json",
+    ".cursor/mcp.json",
+    ".codeium/windsurf/mcp_config.json",
+    ".gemini/settings.json",
+    ".codex/config.toml",
+    ".config/zed/settings.json",
 ];
 /// Files in the platform's folder for application settings.
-const APPLICATION_FILES: [(&str, &str); 3] = [
-    ("Claude Desktop", "Claude/claude_desktop_config.json"),
-    ("VS Code", "Code/User/mcp.json"),
-    ("Zed", if cfg!(windows) { "Zed/settings.json" } else { "zed/settings.json" }),
+const APPLICATION_FILES: [&str; 3] = [
+    "Claude/claude_desktop_config.json",
+    "Code/User/mcp.json",
+    if cfg!(windows) { "Zed/settings.json" } else { "zed/settings.json" },
 ];
 
-/// The hosts' config files that exist for the current folder and user, each with its host's name.
-pub fn find_host_configs() -> Vec<(&'static str, PathBuf)> {
+/// The hosts' config files that exist for the current folder and user.
+pub fn find_host_configs() -> Vec<PathBuf> {
     let places = [
         (std::env::current_dir().ok(), &PROJECT_FILES[..]),
         (dirs::home_dir(), &HOME_FILES),
@@ -43,9 +43,9 @@ pub fn find_host_configs() -> Vec<(&'static str, PathBuf)> {
     let mut found = Vec::new();
     for (folder, files) in places {
         let Some(folder) = folder else { continue };
-        for &(host, file) in files {
-            let candidate = (host, folder.join(file));
-            if candidate.1.is_file() && !found.contains(&candidate) {
+        for file in files {
+            let candidate = folder.join(file);
+            if candidate.is_file() && !found.contains(&candidate) {
                 found.push(candidate);
             }
         }
@@ -91,8 +91,8 @@ pub fn holds_other_settings(path: &Path) -> bool {
 
 /// The project that a file belongs to and `true`, or else the file's own folder and `false`.
 pub fn project_folder(path: &Path) -> (PathBuf, bool) {
-    let known = PROJECT_FILES.iter().find(|(_, file)| path.ends_with(file));
-    let levels = known.map_or(1, |(_, file)| file.split('/').count());
+    let known = PROJECT_FILES.iter().find(|file| path.ends_with(file));
+    let levels = known.map_or(1, |file| file.split('/').count());
     (path.ancestors().nth(levels).unwrap_or(path).to_owned(), known.is_some())
 }
 
@@ -136,7 +136,7 @@ impl Switches {
         Ok(switches)
     }
 
-    pub fn turn_off(&self, id: &str) -> bool {
+    pub fn is_off(&self, id: &str) -> bool {
         self.disabled.contains(&id.to_lowercase()) || self.allowed.as_ref().is_some_and(|ids| !ids.contains(id))
     }
 

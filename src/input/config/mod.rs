@@ -145,7 +145,7 @@ struct Collected {
 impl Collected {
     fn add(&mut self, table: Fields, switches: &Switches, context: &Context<'_>) {
         for (id, entry) in table.rest() {
-            let entry = if switches.turn_off(&id) { Ok(Entry::Disabled) } else { read_entry(&id, entry, context) };
+            let entry = if switches.is_off(&id) { Ok(Entry::Disabled) } else { read_entry(&id, entry, context) };
             let (reason, is_fault) = match entry {
                 Ok(Entry::Server(server)) if self.ids.insert(id.clone()) => {
                     self.declared.servers.push(*server);

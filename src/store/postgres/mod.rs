@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use parking_lot::Mutex;
-use tokio::runtime::{Handle, Runtime};
+use tokio::runtime::{Builder, Handle};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{AsyncMessage, Client, Config, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -20,6 +20,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::sql::{Access, Backend, Cell, EachRow, Lease, Sql};
 use super::watch::Wake;
 use crate::error::{Code, Error, Result};
+use crate::runtime::OwnRuntime;
 
 const LEASE_SECONDS: u64 = 6;
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -30,14 +31,13 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
 const LOCK_KEY: &str = "hashtextextended(current_schema() || ' toolscout ' || $1, 0)";
 
 pub struct Postgres {
+    /// Drives the connections, so that callers need no runtime of their own.
+    runtime: OwnRuntime,
     config: Config,
     tls: MakeRustlsConnect,
     wake: Wake,
     writer: Mutex<Option<Arc<Session>>>,
     idle_readers: Mutex<Vec<Arc<Session>>>,
-    handle: Handle,
-    /// Drives the connections, so that callers need no runtime of their own.
-    runtime: Option<Runtime>,
 }
 
 struct Session {
@@ -54,28 +54,15 @@ struct Session {
 impl Postgres {
     pub fn connect(url: &str, wake: Wake) -> Result<Self> {
         let (config, tls) = address::parse(url)?;
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .thread_name("postgres")
-            .enable_all()
-            .build()?;
-        let handle = runtime.handle().clone();
-        Ok(Self {
-            config,
-            tls,
-            wake,
-            writer: Mutex::default(),
-            idle_readers: Mutex::default(),
-            handle,
-            runtime: Some(runtime),
-        })
+        let runtime = OwnRuntime::start(Builder::new_multi_thread().worker_threads(1).thread_name("postgres"))?;
+        Ok(Self { runtime, config, tls, wake, writer: Mutex::default(), idle_readers: Mutex::default() })
     }
 
     fn open_session(&self) -> Result<Arc<Session>> {
         let connecting = self.config.connect(self.tls.clone());
-        let (client, mut connection) = wait(&self.handle, CONNECT_TIMEOUT, connecting)?;
+        let (client, mut connection) = wait(&self.runtime.handle, CONNECT_TIMEOUT, connecting)?;
         let wake = self.wake.clone();
-        let driver = self.handle.spawn(async move {
+        let driver = self.runtime.handle.spawn(async move {
             let mut messages = futures::stream::poll_fn(move |context| connection.poll_message(context));
             while let Some(Ok(message)) = messages.next().await {
                 if matches!(message, AsyncMessage::Notification(_)) {
@@ -85,7 +72,7 @@ impl Postgres {
         });
         Ok(Arc::new(Session {
             client,
-            handle: self.handle.clone(),
+            handle: self.runtime.handle.clone(),
             driver: driver.abort_handle(),
             statements: Mutex::default(),
             leases: Mutex::default(),
@@ -105,7 +92,7 @@ impl Postgres {
             "SET idle_session_timeout = '{LEASE_SECONDS}s'; SET idle_in_transaction_session_timeout = '{LEASE_SECONDS}s'"
         ))?;
         let beating = Arc::downgrade(&session);
-        self.handle.spawn(async move {
+        self.runtime.handle.spawn(async move {
             while let Some(session) = beating.upgrade().filter(|session| session.is_open()) {
                 session.beat().await;
                 drop(session);
@@ -123,14 +110,6 @@ impl Postgres {
             None => self.open_writer()?,
         };
         work(writer.insert(session))
-    }
-}
-
-impl Drop for Postgres {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
     }
 }
 

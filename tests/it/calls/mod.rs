@@ -6,7 +6,7 @@ mod forwarding;
 use serde_json::{Value, json};
 
 use crate::support::mock::Mock;
-use crate::support::{Sandbox, Service, tool};
+use crate::support::{Sandbox, Service, annotated};
 
 /// Writes a `toolscout.toml` with these servers and further settings, and gives its path.
 pub fn configure(sandbox: &Sandbox, servers: Value, settings: &str) -> String {
@@ -16,9 +16,7 @@ pub fn configure(sandbox: &Sandbox, servers: Value, settings: &str) -> String {
 
 /// A tool that says of itself that it only reads.
 pub fn read_only(name: &str) -> Value {
-    let mut definition = tool(name, name);
-    definition["annotations"] = json!({"readOnlyHint": true});
-    definition
+    annotated(name, name, json!({"readOnlyHint": true}))
 }
 
 pub fn key(service: &Service, name: &str, rights: &[&str]) -> String {

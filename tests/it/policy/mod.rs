@@ -6,12 +6,10 @@ mod hidden;
 use serde_json::{Value, json};
 
 use crate::access::client::Client;
-use crate::support::{Sandbox, Service, names, tool, wait_until};
+use crate::support::{Sandbox, Service, annotated, names, tool, wait_until};
 
 fn hinted(name: &str, annotations: Value) -> Value {
-    let mut tool = tool(name, "Works on notes");
-    tool["annotations"] = annotations;
-    tool
+    annotated(name, "Works on notes", annotations)
 }
 
 pub fn serve(sandbox: &Sandbox, settings: &str) -> Service {

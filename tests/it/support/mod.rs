@@ -30,6 +30,13 @@ pub fn tool(name: &str, description: &str) -> Value {
     json!({"name": name, "description": description, "inputSchema": {"type": "object", "properties": {}}})
 }
 
+/// A tool without parameters, whose server gives these hints.
+pub fn annotated(name: &str, description: &str, annotations: Value) -> Value {
+    let mut definition = tool(name, description);
+    definition["annotations"] = annotations;
+    definition
+}
+
 /// The `name` of each tool in an answer.
 pub fn names(answer: &Value) -> Vec<&str> {
     let tools = answer["tools"].as_array().unwrap_or_else(|| panic!("no tools in {answer}"));

@@ -1,21 +1,18 @@
 //! `toolscout eval`.
 
+mod print;
+
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::ValueEnum;
-
 use super::{output, session};
 use crate::engine::{Duty, Engine};
 use crate::error::{Code, Result};
-use crate::eval::{Baseline, Comparison, Method, Metrics, Miss, Report, Set, SetReport, Summary, SystemReport};
+use crate::eval::{Baseline, Method, Report, Set, SetReport, SystemReport};
 use crate::rank::Mode;
 use crate::settings::{Options, Settings};
 use crate::sources::SourceFiles;
-
-/// How much of a request fits in a table.
-const REQUEST_COLUMNS: usize = 60;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -67,7 +64,7 @@ pub fn run(arguments: Arguments, options: &Options) -> Result<ExitCode> {
             eprintln!("warning: {}", output::printable(&format!("{}: {warning}", set.name)));
         }
     }
-    if arguments.json { output::print_json(&report) } else { print_report(&report, arguments.misses) }?;
+    if arguments.json { output::print_json(&report) } else { print::report(&report, arguments.misses) }?;
     if let Some(path) = &arguments.run_out {
         write(path, report.systems[0].sets.iter().map(SetReport::run_lines).collect())?;
     }
@@ -167,8 +164,7 @@ impl<'a> Bench<'a> {
 
     fn into_systems(self) -> Vec<SystemReport> {
         let name = |options: &Options, mode: &Mode| {
-            let mode = mode.to_possible_value().map(|value| value.get_name().to_owned());
-            mode.into_iter().chain(options.models.clone()).collect::<Vec<_>>().join(" ")
+            std::iter::once(output::json_name(mode)).chain(options.models.clone()).collect::<Vec<_>>().join(" ")
         };
         let names = self.models.iter().flat_map(|model| self.arguments.modes.iter().map(move |mode| name(model, mode)));
         let system = |(name, mut sets): (String, Vec<(usize, SetReport)>)| {
@@ -199,49 +195,4 @@ fn check_output(path: &Path, arguments: &Arguments, options: &Options, sets: &[S
 fn write(path: &Path, content: String) -> Result<()> {
     std::fs::write(path, content)
         .map_err(|error| Code::Internal.because(format!("cannot write {}: {error}", path.display())))
-}
-
-fn print_report(report: &Report, misses: usize) -> Result<()> {
-    let accuracy = |summary: &Summary| {
-        let (metrics, [low, high]) = (summary.metrics, summary.intervals.ndcg);
-        let ndcg = format!("{:.1} ({low:.1}-{high:.1})", metrics.ndcg);
-        let figures = Metrics::from_fn(|at| format!("{:.1}", metrics.values()[at]));
-        Metrics { ndcg, ..figures }.values()
-    };
-    print_figures(report, Metrics::<f64>::NAMES, accuracy)?;
-    output::print("\nAn answer under the default settings")?;
-    print_figures(report, Summary::COST_HEADINGS, Summary::cost_cells)?;
-
-    for (title, comparisons) in [("Side by side", &report.comparisons), ("Against the baseline", &report.baseline)] {
-        if !comparisons.is_empty() {
-            output::print(format!("\n{title}: change in points, with its 95% interval"))?;
-            output::print_table(Comparison::HEADINGS, comparisons.iter().map(Comparison::cells))?;
-        }
-    }
-    for system in &report.systems {
-        let mut all: Vec<_> = system.sets.iter().flat_map(|set| &set.misses).collect();
-        all.sort_by_key(|miss| miss.worst_first());
-        let listed = misses.min(all.len());
-        if listed > 0 {
-            output::print(format!(
-                "\nThe worst {listed} of {} misses, {}",
-                all.len(),
-                output::printable(&system.name)
-            ))?;
-            let rows = all[..listed].iter().map(|miss| {
-                let [id, request, needed, rank, instead] = miss.cells();
-                [id, output::shortened(&request, REQUEST_COLUMNS), needed, rank, instead]
-            });
-            output::print_table(Miss::HEADINGS, rows)?;
-        }
-    }
-    Ok(())
-}
-
-fn print_figures(report: &Report, headings: [&str; 6], cells: impl Fn(&Summary) -> [String; 6]) -> Result<()> {
-    fn row<T>(set: T, system: T, [a, b, c, d, e, f]: [T; 6]) -> [T; 8] {
-        [set, system, a, b, c, d, e, f]
-    }
-    let rows = report.rows().into_iter().map(|(set, system, summary)| row(set.into(), system.into(), cells(summary)));
-    output::print_table(row("Set", "System", headings), rows)
 }
