@@ -16,7 +16,7 @@ const POOL: usize = 40;
 const POOL_PER_CLAUSE: usize = 8;
 /// Tools sampled to see what cosine an unrelated tool gets.
 const BACKGROUND_SAMPLE: usize = 32;
-// The rough order adds these shares of BM25F and of token matches to the cosine. Chosen on held-out servers.
+// The rough order adds these shares of BM25F and of token matches to the cosine.
 const WORDS_SHARE: f32 = 0.15;
 const TOKENS_SHARE: f32 = 1.5;
 /// How far the leader of one clause starts behind the leader of the whole request.
