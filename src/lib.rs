@@ -20,6 +20,8 @@
 //!
 //! Await [`Engine::shutdown`] before the program ends, so that no stdio server outlives it.
 
+#![warn(unnameable_types)]
+
 mod advice;
 mod call;
 mod catalog;
@@ -69,8 +71,8 @@ pub use rank::{Evidence, Mode, Signal};
 pub use render::Format;
 pub use review::{Concern, ConcernKind};
 pub use select::{
-    Feedback, FeedbackEntry, FeedbackFilter, Intent, OmittedTool, Reason, SelectRequest, SelectSettings, SelectedTool,
-    Selection, Tokens, Verdict, WhyNot,
+    Feedback, FeedbackEntry, FeedbackFilter, Intent, IntentSettings, OmittedTool, Reason, SelectRequest,
+    SelectSettings, SelectedTool, Selection, Tokens, Verdict, WhyNot,
 };
 pub use settings::{Options, Settings};
 pub use sources::{Era, Freshness, ServerState, ServerStatus, ServersReport, SourceFiles};

@@ -8,9 +8,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{output, session};
-use crate::engine::{Duty, Engine, Feedback, FeedbackEntry, FeedbackFilter};
+use crate::engine::{Duty, Engine};
 use crate::error::{Code, Result};
 use crate::policy::Caller;
+use crate::select::{Feedback, FeedbackEntry, FeedbackFilter};
 use crate::settings::Options;
 
 /// Characters of a request in the table.
@@ -83,7 +84,7 @@ fn print_entries(entries: Vec<FeedbackEntry>) -> Result<()> {
     let rows = entries.into_iter().map(|entry| {
         let (name, request) =
             (crate::catalog::portable_name(&entry.server, &entry.tool), output::shortened(&entry.query, REQUEST));
-        [entry.id.to_string(), format!("{:.0}", entry.at), entry.profile, entry.key, name, request]
+        [entry.id.to_string(), output::time(entry.at), entry.profile, entry.key, name, request]
     });
     output::print_table(["ID", "TIME", "PROFILE", "KEY", "TOOL", "REQUEST"], rows)
 }

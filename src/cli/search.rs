@@ -15,9 +15,6 @@ use crate::render::Format;
 use crate::select::{SelectRequest, SelectedTool, Selection};
 use crate::settings::Options;
 
-/// Characters of a description in the table.
-const DESCRIPTION: usize = 70;
-
 #[derive(clap::Args)]
 pub struct Arguments {
     /// What you want done
@@ -173,9 +170,9 @@ fn row(tool: &SelectedTool, format: Format) -> [String; 5] {
     [
         format!("{:.2}", tool.score),
         tool.name.clone(),
-        format!("{:?}", tool.effect).to_lowercase(),
+        output::json_name(tool.effect),
         tool.tokens.to_string(),
-        output::shortened(description, DESCRIPTION),
+        output::description(description),
     ]
 }
 

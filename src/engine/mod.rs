@@ -29,7 +29,6 @@ use crate::index::Indexer;
 use crate::policy::Guard;
 use crate::runtime::OwnRuntime;
 use crate::select::Selector;
-pub(crate) use crate::select::{Feedback, FeedbackEntry, FeedbackFilter};
 use crate::settings::Settings;
 use crate::sources::{SourceFiles, Sources};
 use crate::store::{Kind, Store};

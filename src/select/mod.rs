@@ -30,7 +30,7 @@ use degraded::Unlisted;
 pub use fallback::{SEARCH_TOOLS, search_tools};
 pub use feedback::{Feedback, FeedbackEntry, FeedbackFilter};
 use feedback::{Memory, Teacher};
-pub use intents::Intent;
+pub use intents::{Intent, IntentSettings};
 use narrow::{Narrowed, PerScope};
 pub use request::SelectRequest;
 use score::Scorer;
