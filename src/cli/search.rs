@@ -15,6 +15,9 @@ use crate::render::Format;
 use crate::select::{SelectRequest, SelectedTool, Selection};
 use crate::settings::Options;
 
+/// Rows of evidence for one tool. `--json` has them all.
+const SIGNALS: usize = 8;
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// What you want done
@@ -176,13 +179,14 @@ fn row(tool: &SelectedTool, format: Format) -> [String; 5] {
     ]
 }
 
-/// The signals, strongest first.
+/// The strongest signals.
 fn print_evidence(name: &str, evidence: Option<&Evidence>) -> Result<()> {
     let Some(evidence) = evidence else { return Ok(()) };
     let mut signals: Vec<_> = evidence.signals.iter().collect();
     signals.sort_by(|left, right| right.1.contribution.abs().total_cmp(&left.1.contribution.abs()));
     let rows = signals
         .into_iter()
+        .take(SIGNALS)
         .map(|(signal, found)| [signal.clone(), format!("{:.3}", found.value), format!("{:+.2}", found.contribution)]);
     output::print("")?;
     output::print_table([name, "VALUE", "CONTRIBUTION"], rows)
