@@ -12,7 +12,7 @@ use tantivy::directory::RamDirectory;
 use tantivy::schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{IndexBuilder, IndexSettings, InvertedIndexReader, SegmentReader, TantivyDocument, Term};
 
-use super::{Entry, Mask, ToolId};
+use super::{Entry, Mask, Sums, ToolId};
 use crate::error::{Code, Result};
 use crate::text::{self, FIELDS};
 
@@ -90,7 +90,7 @@ impl Lexical {
 
     /// Looks terms up among the tools of `mask`.
     pub fn search<'a>(&'a self, mask: &'a Mask) -> Search<'a> {
-        Search { index: self, mask, frequencies: vec![0.0; self.occurrence_weights[0].len()] }
+        Search { index: self, mask, frequencies: Sums::new(self.occurrence_weights[0].len()) }
     }
 
     /// How rare `term` is in the names of the tools of `mask`; zero if none has it.
@@ -149,8 +149,7 @@ impl Lexical {
 pub struct Search<'a> {
     index: &'a Lexical,
     mask: &'a Mask,
-    /// All zero between look-ups.
-    frequencies: Vec<f32>,
+    frequencies: Sums,
 }
 
 /// The tools that have one term. A tool's BM25F score is the sum of rarity times strength.
@@ -163,21 +162,14 @@ pub struct Matches {
 impl Search<'_> {
     /// `None` if no tool has `term`.
     pub fn matches(&mut self, term: &str) -> Option<Matches> {
-        let mut tools = Vec::new();
         for (field, weights) in self.index.occurrence_weights.iter().enumerate() {
             self.index.each_posting(field, term, |tool, occurrences| {
                 if self.mask.contains(tool) {
-                    if self.frequencies[tool] == 0.0 {
-                        tools.push((tool, 0.0));
-                    }
-                    self.frequencies[tool] += occurrences.min(MAX_OCCURRENCES) as f32 * weights[tool];
+                    self.frequencies.add(tool, occurrences.min(MAX_OCCURRENCES) as f32 * weights[tool]);
                 }
             });
         }
-        for (tool, strength) in &mut tools {
-            let frequency = std::mem::take(&mut self.frequencies[*tool]);
-            *strength = frequency / (SATURATION + frequency);
-        }
+        let tools = self.frequencies.take(|frequency| frequency / (SATURATION + frequency));
         (!tools.is_empty()).then(|| Matches { rarity: rarity(tools.len(), self.mask), tools })
     }
 }

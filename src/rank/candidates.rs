@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::request::{Meaning, Words};
 use crate::embed::TokenMatches;
-use crate::index::{Mask, Snapshot, ToolId, keep_best};
+use crate::index::{Mask, Snapshot, Sums, ToolId, keep_best};
 use crate::text::{self, Field};
 
 /// The second stage compares this many tools with each other.
@@ -119,18 +119,14 @@ impl Query<'_> {
         let count = |span: usize| if span == 0 { depth.max(POOL) } else { POOL_PER_CLAUSE };
         let mut pool = also.to_vec();
         if let Some(words) = self.words {
-            let mut scores = vec![0.0_f32; self.snapshot.tools.len()];
+            let mut scores = Sums::new(self.snapshot.tools.len());
             for (place, span) in self.spans.iter().enumerate() {
-                let mut scored = Vec::new();
                 for term in words.known.iter().filter(|term| term.occurs_in(span)) {
                     for &(tool, strength) in &term.matches.tools {
-                        if scores[tool] == 0.0 {
-                            scored.push((tool, 0.0));
-                        }
-                        scores[tool] += term.matches.rarity * strength;
+                        scores.add(tool, term.matches.rarity * strength);
                     }
                 }
-                scored.iter_mut().for_each(|(tool, score)| *score = std::mem::take(&mut scores[*tool]));
+                let mut scored = scores.take(|score| score);
                 keep_best(&mut scored, count(place));
                 pool.extend(scored.iter().map(|&(tool, _)| tool));
             }
