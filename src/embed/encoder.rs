@@ -1,11 +1,11 @@
 //! A BERT sentence encoder that needs no native library: WordPiece, the forward pass, mean pooling.
 
-use bert::Bert;
 use tokenizers::Tokenizer;
 use tokenizers::models::wordpiece::WordPiece;
 use tokenizers::normalizers::BertNormalizer;
 use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 
+use super::bert::Bert;
 use super::files::ModelFiles;
 use super::{Embedder, Encoded, Token, start_of};
 use crate::catalog::Fingerprint;

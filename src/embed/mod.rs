@@ -1,5 +1,6 @@
 //! Turning text into vectors, with the built-in encoder or a model that the user picks.
 
+mod bert;
 mod embedding;
 mod encoder;
 mod endpoint;
