@@ -171,13 +171,14 @@ pub async fn read_body(mut response: Response) -> Result<Vec<u8>, Failure> {
 pub fn events(response: Response, session: Arc<Session>) -> Events {
     let pending_bytes = Arc::new(AtomicUsize::new(0));
     let counted = pending_bytes.clone();
-    let bytes = response.bytes_stream().map(move |chunk| match chunk {
-        Ok(chunk) if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MESSAGE_BYTES => {
-            session.end(message::too_large());
-            Err(message::too_large())
-        }
-        chunk => Ok(chunk?),
-    });
+    let bytes =
+        response.bytes_stream().take_until(session.closed.clone().cancelled_owned()).map(move |chunk| match chunk {
+            Ok(chunk) if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MESSAGE_BYTES => {
+                session.end(message::too_large());
+                Err(message::too_large())
+            }
+            chunk => Ok(chunk?),
+        });
     let split = move |event: Sse| {
         pending_bytes.store(0, Ordering::Relaxed);
         let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));

@@ -53,6 +53,11 @@ impl Streamable {
         StreamableHttpClientTransport::with_client(Self { endpoint, session }, config)
     }
 
+    /// rmcp's worker does not notice during the handshake that we have given up, and would hold the socket for ever.
+    async fn while_open<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        self.session.closed.run_until_cancelled(work).await.ok_or_else(Failure::closed)
+    }
+
     async fn send(
         &self,
         method: Method,
@@ -94,7 +99,7 @@ impl StreamableHttpClient for Streamable {
             error: ErrorData,
         }
 
-        let response = self.send(Method::POST, session_id, headers, Some(&message)).await?;
+        let response = self.while_open(self.send(Method::POST, session_id, headers, Some(&message))).await??;
         let status = response.status();
         let request = match message {
             JsonRpcMessage::Request(request) if status != StatusCode::ACCEPTED => request,
@@ -105,7 +110,7 @@ impl StreamableHttpClient for Streamable {
         if status.is_success() && endpoint::is_event_stream(&response) {
             return Ok(Answer::Sse(endpoint::events(response, self.session.clone()), session_id));
         }
-        let body = endpoint::read_body(response).await?;
+        let body = self.while_open(endpoint::read_body(response)).await??;
         // Middleware that refuses a request cannot echo its id.
         if let Ok(Refusal { error }) = serde_json::from_slice(&body) {
             if status.is_client_error() && matches!(request.request, ClientRequest::InitializeRequest(_)) {
@@ -142,7 +147,7 @@ impl StreamableHttpClient for Streamable {
         {
             headers.insert(name, id);
         }
-        let response = self.send(Method::GET, session_id, headers, None).await?;
+        let response = self.while_open(self.send(Method::GET, session_id, headers, None)).await??;
         if response.status().is_server_error() {
             return Err(endpoint::bad_status(response.status()).into());
         }

@@ -88,7 +88,7 @@ fn ask(engine: &Engine, request: &LabelledRequest, labels: Vec<Vec<ToolName>>, m
 
     let caller = Caller::operator();
     let start = Instant::now();
-    let ranked = engine.select(&caller, &uncut)?;
+    let ranked = engine.select_unrecorded(&caller, &uncut)?.0;
     let latency = start.elapsed();
     Ok(Trial {
         id: request.id.clone(),
@@ -96,7 +96,7 @@ fn ask(engine: &Engine, request: &LabelledRequest, labels: Vec<Vec<ToolName>>, m
         text: last_turn.chars().take(SHOWN_CHARACTERS).collect(),
         labels,
         ranked: offered(&ranked),
-        by_default: offered(&engine.select(&caller, &by_default)?),
+        by_default: offered(&engine.select_unrecorded(&caller, &by_default)?.0),
         catalog_tokens: ranked.tokens.catalog,
         degraded: ranked.degraded,
         latency,

@@ -153,3 +153,22 @@ fn an_id_in_two_files_is_reported_and_the_first_is_used() {
     assert_holds(&report["problems"], "catalog.jsonl");
     assert_eq!(report["servers"][0]["tools"], 1);
 }
+
+#[test]
+fn a_handshake_that_is_given_up_leaves_no_socket_open() {
+    use std::io::{Read, Write};
+
+    let heads = ["", "text/event-stream", "application/json"].map(|kind| {
+        if kind.is_empty() { String::new() } else { format!("HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\n\r\n ") }
+    });
+    for head in heads {
+        let (sandbox, listener) = (Sandbox::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        configure(&sandbox, json!({"slow": {"url": format!("http://{}/mcp", listener.local_addr().unwrap())}}));
+        let _service = serve(&sandbox, &[("timeout_seconds", "2")]);
+        let (mut socket, _) = listener.accept().unwrap();
+        socket.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+        socket.read_exact(&mut [0; 4]).unwrap();
+        socket.write_all(head.as_bytes()).unwrap();
+        socket.read_to_end(&mut Vec::new()).unwrap_or_else(|error| panic!("still open after {head:?}: {error}"));
+    }
+}
