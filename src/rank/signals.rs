@@ -75,7 +75,7 @@ impl Collector<'_> {
         let shortlist = &list[..list.len().min(SHORTLIST)];
         let odds: Vec<f32> = shortlist.iter().map(|candidate| (candidate.standing / STANDING_SCALE).exp()).collect();
         let total: f32 = odds.iter().sum();
-        let server = |candidate: &Candidate| snapshot.tools[candidate.tool].server.as_ptr();
+        let server = |candidate: &Candidate| &*snapshot.tools[candidate.tool].server;
         let servers: Vec<_> = list.iter().map(server).collect();
         self.add("contenders", |_| total.ln());
         self.add("server_support", |(place, _)| {
