@@ -1,4 +1,4 @@
-"""Accuracy on every labelled set, what the default cut keeps, and whether scores are calibrated."""
+"""Accuracy on every labelled set, and whether scores are calibrated."""
 
 import argparse
 import bisect
@@ -6,29 +6,15 @@ import json
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
-from harness import CORE_SETS, Json, environment, read_jsonl, serve, write_jsonl
+from harness import CORE_SETS, environment, read_jsonl, serve, write_jsonl
 
 HELD_OUT = Path(__file__).resolve().parents[1] / "datasets" / "train" / "held-out.jsonl"
 UNSEEN_SETS = CORE_SETS[:3]
 METRICS = ("hit@1", "recall@5", "ndcg@10", "complete@10")
 SCORE_BANDS = (0.0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9)
-
-
-@dataclass
-class Trial:
-    """One request's answers: with the default cut, and as a fixed top 8."""
-
-    steps: list[set[tuple[str, str]]]
-    default: list[Json]
-    fixed: list[Json]
-
-    def recall(self, tools: list[Json]) -> float:
-        offered = {(tool["server"], tool["tool"]) for tool in tools}
-        return mean(bool(step & offered) for step in self.steps)
 
 
 def held_out_set(datasets: Path, scratch: Path) -> Path:
@@ -54,36 +40,22 @@ def print_ranking(binary: Path, folders: list[Path], options: list[str], scratch
             print(f"  {name:24}", *(f"{figures[metric]:5.1f}" for metric in METRICS))
 
 
-def trials(binary: Path, folder: Path, scratch: Path) -> Iterator[Trial]:
-    catalog = folder / "catalog.jsonl"
-    with serve(binary, scratch / f"data-{folder.name}", "--catalog", catalog) as service:
+def judged_scores(binary: Path, folder: Path, scratch: Path) -> Iterator[tuple[float, bool]]:
+    """The score of each tool in every request's top 8, and whether the request needs it."""
+    with serve(binary, scratch / f"data-{folder.name}", "--catalog", folder / "catalog.jsonl") as service:
         service.client.wait_for_vectors()
         for query in read_jsonl(folder / "queries.jsonl"):
-            steps = [[label, *label.get("alternatives", [])] for label in query["relevant"]]
-            yield Trial(
-                [{(tool["server"], tool["tool"]) for tool in step} for step in steps],
-                service.client.select(query=query["query"])["tools"],
-                service.client.select(query=query["query"], min_score=0)["tools"],
-            )
+            labels = [tool for label in query["relevant"] for tool in [label, *label.get("alternatives", [])]]
+            needed = {(tool["server"], tool["tool"]) for tool in labels}
+            for tool in service.client.select(query=query["query"], min_score=0)["tools"]:
+                yield tool["score"], (tool["server"], tool["tool"]) in needed
 
 
-def print_cut(binary: Path, datasets: Path, scratch: Path) -> None:
-    core = [list(trials(binary, datasets / name, scratch)) for name in CORE_SETS]
-    for answer in ("fixed", "default"):
-        recall = mean(mean(trial.recall(getattr(trial, answer)) for trial in its) for its in core)
-        tokens = mean(mean(sum(tool["tokens"] for tool in getattr(trial, answer)) for trial in its) for its in core)
-        print(f"{answer}: recall {100 * recall:.1f} on {tokens:.0f} tokens")
-
-    awareness = list(trials(binary, datasets / "metatool-awareness", scratch))
-    for needs_tool, kind in ((False, "need no tool"), (True, "need one")):
-        empty = mean(not trial.default for trial in awareness if bool(trial.steps) == needs_tool)
-        print(f"nothing is offered to {100 * empty:.1f}% of the requests that {kind}")
-
+def print_calibration(binary: Path, datasets: Path, scratch: Path) -> None:
     bands: list[list[tuple[float, bool]]] = [[] for _ in SCORE_BANDS]
-    for trial in (trial for its in core for trial in its):
-        for tool in trial.fixed:
-            is_needed = any((tool["server"], tool["tool"]) in step for step in trial.steps)
-            bands[bisect.bisect(SCORE_BANDS, tool["score"]) - 1].append((tool["score"], is_needed))
+    for name in CORE_SETS:
+        for score, is_needed in judged_scores(binary, datasets / name, scratch):
+            bands[bisect.bisect(SCORE_BANDS, score) - 1].append((score, is_needed))
     for least, band in zip(SCORE_BANDS, bands, strict=True):
         scores, needed = zip(*band, strict=True)
         print(f"score from {least}: {len(band)} tools, mean score {mean(scores):.3f}, needed {mean(needed):.3f}")
@@ -93,12 +65,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options, such as --model, go to `eval`.")
     parser.add_argument("binary", type=Path)
     parser.add_argument("datasets", type=Path, help="the folder of labelled sets")
-    parser.add_argument("--cut", action="store_true", help="measure the default cut and the calibration instead")
+    parser.add_argument("--calibration", action="store_true", help="compare scores with real frequencies instead")
     arguments, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch, datasets = Path(folder), arguments.datasets
-        if arguments.cut:
-            print_cut(arguments.binary, datasets, scratch)
+        if arguments.calibration:
+            print_calibration(arguments.binary, datasets, scratch)
         else:
             folders = [*(datasets / name for name in (*CORE_SETS, "real-mcp-catalog")), held_out_set(datasets, scratch)]
             print_ranking(arguments.binary, folders, options, scratch)
