@@ -158,7 +158,7 @@ fn hub_models_rank_well_on_either_runtime() {
     let lexical = demo_ndcg("name = 'none'");
     for name in ["Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"] {
         let ndcg = demo_ndcg(&format!("name = '{name}'"));
-        assert!(ndcg > lexical && ndcg > 0.75, "{name}: {ndcg} against {lexical}");
+        assert!(ndcg > lexical + 0.1, "{name}: {ndcg} against {lexical}");
     }
     let ndcg = demo_ndcg("name = 'intfloat/e5-small-v2'\nrequest_prefix = 'query: '\ntool_prefix = 'passage: '");
     assert!(ndcg > lexical, "e5: {ndcg} against {lexical}");
