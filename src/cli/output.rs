@@ -11,6 +11,9 @@ use serde::Serialize;
 
 use crate::error::{Code, Result};
 
+/// Containers and CI jobs often have a terminal whose width is zero.
+const NARROWEST_TERMINAL: u16 = 40;
+
 const DESCRIPTION_CHARACTERS: usize = 70;
 
 /// Prints a line. A reader that has gone away, as `head` does, is no error.
@@ -37,7 +40,10 @@ pub fn print_table<const COLUMNS: usize>(
     rows: impl IntoIterator<Item = [String; COLUMNS]>,
 ) -> Result<()> {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header);
+    table.load_style(presets::NOTHING).set_header(header);
+    if table.width().is_some_and(|width| width >= NARROWEST_TERMINAL) {
+        table.set_content_arrangement(ContentArrangement::Dynamic);
+    }
     table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
