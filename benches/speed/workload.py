@@ -40,7 +40,7 @@ def multiplied(catalog: Path, copies: int, target: Path) -> Path:
         return {**tool, "name": f"{tool['name']}_{chance.choice(words).lower()}", "description": text}
 
     variants = [
-        {**server, "server": f"{server['server']}-{copy}", "tools": [vary(tool) for tool in server["tools"]]}
+        {**server, "server": f"{server['server']}-variant{copy}", "tools": [vary(tool) for tool in server["tools"]]}
         for copy in range(1, copies)
         for server in servers
     ]

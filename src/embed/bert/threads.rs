@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// A partner that finishes this much later had to wait for its core, which some other program is using.
-const LATE: Duration = Duration::from_micros(200);
+const LATE: Duration = Duration::from_micros(600);
 /// After a delay the partner rests this many times as long, so on a busy machine it costs a few percent at most.
 const REST_FACTOR: u32 = 40;
 
