@@ -30,6 +30,12 @@ impl Vector {
         self.values.len()
     }
 
+    /// Itself, on its way into the processor's cache.
+    pub fn fetched(&self) -> &Self {
+        fetch(&self.values);
+        self
+    }
+
     pub fn cosine(&self, other: &Self) -> f32 {
         dot(&self.values, &other.values) as f32 * self.scale * other.scale
     }
@@ -172,6 +178,12 @@ fn fewest_differing_bits(groups: &[[u64; LANES]], tool: &[u64], words: usize) ->
         of_tool.push(nearest.into_iter().fold(farthest, u64::min));
     }
     (of_request, of_tool)
+}
+
+/// Reads a value from each cache line. Nothing depends on them, so the waits for memory overlap.
+fn fetch<T: Copy>(values: &[T]) {
+    const LINE_BYTES: usize = 64;
+    values.iter().step_by(LINE_BYTES / size_of::<T>()).for_each(|&value| _ = std::hint::black_box(value));
 }
 
 fn signs<T: Copy + Default + PartialOrd>(values: &[T]) -> impl Iterator<Item = u64> {

@@ -32,16 +32,11 @@ impl Engine {
         caller.require(Right::Select)?;
         let view = self.0.guard.view();
         let (snapshot, scope) = (&view.snapshot, view.scope(caller, None)?);
-        let awaits_vectors = self.0.models.embedder.is_some() && snapshot.vectors.missing() > 0;
         Ok(Status {
             revision: snapshot.revision,
             servers: snapshot.servers.iter().filter(|server| view.shows_server(&scope, &server.id)).count(),
             tools: scope.mask.count(),
-            pending_embeddings: if awaits_vectors {
-                scope.mask.tools().filter(|&tool| snapshot.vectors.get(tool).is_none()).count()
-            } else {
-                0
-            },
+            pending_embeddings: self.0.models.embedder.as_ref().map_or(0, |_| snapshot.vectors.missing_in(&scope.mask)),
         })
     }
 
@@ -88,7 +83,9 @@ impl Engine {
         let status = self.status(caller)?;
         let stale = self.0.guard.view().snapshot.servers.iter().filter(|server| server.stale).count();
         // The other metrics matter most when the database is down.
-        let servers = if self.0.store.is_reachable() { self.0.sources.report().await?.servers } else { Vec::new() };
+        let report = if self.0.store.is_reachable() { self.0.sources.report().await.ok() } else { None };
+        let is_database_up = report.is_some();
+        let servers = report.map(|report| report.servers).unwrap_or_default();
         let oldest = servers.iter().filter_map(|server| server.age_seconds).max().unwrap_or(0);
         Ok(metrics::render(&[
             ("revision", "The revision being served", status.revision),
@@ -98,7 +95,7 @@ impl Engine {
             ("tools", "Tools that can be offered", status.tools as u64),
             ("pending_embeddings", "Tools that wait for a vector", status.pending_embeddings as u64),
             ("queued_queries", "Queries that wait for a thread", self.0.workers.queued() as u64),
-            ("database_up", "Whether the database answers", self.0.store.is_reachable().into()),
+            ("database_up", "Whether the database answers", is_database_up.into()),
         ]))
     }
 }

@@ -157,7 +157,7 @@ impl Worker {
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        let outcome = metrics::timed("index", || self.next_snapshot().and_then(|snapshot| self.publish(&snapshot)));
+        let outcome = metrics::timed("index", || self.next_snapshot()?.map_or(Ok(()), |next| self.publish(&next)));
         let mut state = self.progress.state.lock();
         if let (Err(error), None) = (&outcome, &state.1) {
             tracing::warn!(%error, "could not update the index; the last one goes on serving");
@@ -167,7 +167,8 @@ impl Worker {
         outcome
     }
 
-    fn next_snapshot(&self) -> Result<Snapshot> {
+    /// `None` if the current one is still right.
+    fn next_snapshot(&self) -> Result<Option<Snapshot>> {
         let current = &*self.current;
         let unchanged = |head: &Head| {
             current
@@ -180,6 +181,9 @@ impl Worker {
         let (revision, listings) = self.store.catch_up(&self.origins, |head| {
             ids.insert(head.server.clone()) && unchanged(head).map(|server| servers.push(server.clone())).is_none()
         })?;
+        if revision == current.revision && listings.is_empty() && servers.len() == current.servers.len() {
+            return Ok(None);
+        }
         let changed: Vec<Arc<Server>> = listings
             .into_par_iter()
             .map(|stored| {
@@ -193,7 +197,7 @@ impl Worker {
             || current.with_servers(revision, servers),
             || queue(&self.store, self.embedding.as_ref(), &changed),
         );
-        queued.and(snapshot)
+        queued.and(snapshot).map(Some)
     }
 
     fn publish(&mut self, snapshot: &Snapshot) -> Result<()> {

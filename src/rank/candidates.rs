@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::request::{Meaning, Words};
 use crate::embed::TokenMatches;
-use crate::index::{Mask, Snapshot, Sums, ToolId, keep_best};
+use crate::index::{Mask, Snapshot, ToolId, best_by_words};
 use crate::text::{self, Field};
 
 /// The second stage compares this many tools with each other.
@@ -119,20 +119,14 @@ impl Query<'_> {
         let count = |span: usize| if span == 0 { depth.max(POOL) } else { POOL_PER_CLAUSE };
         let mut pool = also.to_vec();
         if let Some(words) = self.words {
-            let mut scores = Sums::new(self.snapshot.tools.len());
             for (place, span) in self.spans.iter().enumerate() {
-                for term in words.known.iter().filter(|term| term.occurs_in(span)) {
-                    for &(tool, strength) in &term.matches.tools {
-                        scores.add(tool, term.matches.rarity * strength);
-                    }
-                }
-                let mut scored = scores.take(|score| score);
-                keep_best(&mut scored, count(place));
-                pool.extend(scored.iter().map(|&(tool, _)| tool));
+                let terms = words.known.iter().filter(|term| term.occurs_in(span)).map(|term| &term.matches);
+                pool.extend(best_by_words(terms, self.mask, count(place)));
             }
         }
-        for (place, vector) in self.meaning.iter().flat_map(|meaning| meaning.vectors.iter().enumerate()) {
-            pool.extend(self.snapshot.vectors.nearest(vector, self.mask, count(place)).iter().map(|&(tool, _)| tool));
+        if let Some(meaning) = self.meaning {
+            let queries: Vec<_> = meaning.vectors.iter().zip((0..).map(count)).collect();
+            pool.extend(self.snapshot.vectors.nearest(&queries, self.mask));
         }
         pool.retain(|&tool| {
             self.mask.contains(tool) && (self.meaning.is_none() || self.snapshot.vectors.get(tool).is_some())
@@ -156,16 +150,12 @@ impl Query<'_> {
         };
         let mut list: Vec<_> = pool.iter().map(candidate).collect();
 
-        let mut places = vec![0_u32; if terms.is_empty() { 0 } else { self.snapshot.tools.len() }];
-        if !terms.is_empty() {
-            pool.iter().zip(1..).for_each(|(&tool, place)| places[tool] = place);
-        }
         for (number, term) in terms.iter().enumerate() {
             let spans: Vec<usize> = (0..self.spans.len()).filter(|&span| term.occurs_in(&self.spans[span])).collect();
-            for &(tool, strength) in term.matches.tools.iter().filter(|&&(tool, _)| places[tool] > 0) {
-                let candidate = &mut list[places[tool] as usize - 1];
-                candidate.term_scores[number] = term.matches.rarity * strength;
-                spans.iter().for_each(|&span| candidate.fits[span].words += candidate.term_scores[number]);
+            for candidate in &mut list {
+                let Some(score) = term.matches.score(candidate.tool) else { continue };
+                candidate.term_scores[number] = score;
+                spans.iter().for_each(|&span| candidate.fits[span].words += score);
             }
         }
         list

@@ -104,14 +104,13 @@ impl KnownTerm {
 impl Words {
     pub fn new(request: &str, snapshot: &Snapshot, mask: &Mask) -> Self {
         let terms = text::located_terms(request);
-        let mut search = snapshot.lexical.search(mask);
         let mut known: Vec<KnownTerm> = Vec::new();
         let mut add = |stem: &str, span: &Range<usize>, weight: f32| {
             if let Some(earlier) = known.iter_mut().find(|term| term.stem == stem) {
                 earlier.places.push(span.clone());
                 return true;
             }
-            let Some(mut matches) = search.matches(stem) else { return false };
+            let Some(mut matches) = snapshot.lexical.matches(stem, mask) else { return false };
             matches.rarity *= weight;
             known.push(KnownTerm { stem: stem.into(), places: vec![span.clone()], matches });
             true

@@ -48,8 +48,7 @@ pub fn causes(scorer: &Scorer, block: &Block, lacks_servers: bool) -> Vec<String
             (None, None) => causes.push("no_model: tools are matched by their words alone".into()),
             (None, Some(_)) => {}
         }
-        let awaits_vectors = models.embedder.is_some() && snapshot.vectors.missing() > 0;
-        if awaits_vectors && mask.tools().any(|tool| snapshot.vectors.get(tool).is_none()) {
+        if models.embedder.is_some() && snapshot.vectors.missing_in(mask) > 0 {
             causes.push(
                 "pending_embeddings: some tools are matched by their words alone until their vectors arrive".into(),
             );
