@@ -27,8 +27,6 @@ impl Workers {
         for _ in 0..threads {
             let queue = queue.clone();
             std::thread::Builder::new().name("query".into()).spawn(move || {
-                // As the only thread of a rayon pool, it runs the encoder without a hand-over.
-                let _pool = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build();
                 for job in queue {
                     // The caller learns of a panic from its closed channel.
                     let _ = catch_unwind(AssertUnwindSafe(job));

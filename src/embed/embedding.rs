@@ -102,13 +102,15 @@ impl Embedding {
 
 /// As many of a request's tokens as one instruction compares with a tool's token.
 const LANES: usize = 8;
+/// The words of a token's signs in the shipped encoder, the only one whose tokens are matched.
+const WORDS: usize = 6;
+const BITS: u64 = 64 * WORDS as u64;
 
 /// The signs of a request's token vectors, laid out for comparing with many tools.
 pub struct TokenSigns {
     /// For each group of [`LANES`] tokens, their first words, then their second words, and so on.
-    groups: Vec<[u64; LANES]>,
+    groups: Vec<[[u64; LANES]; WORDS]>,
     tokens: usize,
-    width: usize,
 }
 
 /// For each token of a request and of a tool, the similarity of the other side's nearest token.
@@ -129,22 +131,21 @@ impl TokenMatches {
 impl TokenSigns {
     pub fn new(encoded: &Encoded) -> Self {
         let (tokens, width) = (encoded.tokens.len(), encoded.vector.len());
-        let words = width.div_ceil(64);
-        let mut groups = vec![[0; LANES]; tokens.div_ceil(LANES) * words];
+        let mut groups = vec![[[0; LANES]; WORDS]; tokens.div_ceil(LANES)];
         // Spare lanes repeat earlier tokens, which changes no nearest match.
         for (lane, vector) in (0..tokens.next_multiple_of(LANES)).zip(encoded.token_vectors.chunks_exact(width).cycle())
         {
-            for (group, word) in groups[lane / LANES * words..].iter_mut().zip(signs(vector)) {
-                group[lane % LANES] = word;
+            for (lanes, word) in groups[lane / LANES].iter_mut().zip(signs(vector)) {
+                lanes[lane % LANES] = word;
             }
         }
-        Self { groups, tokens, width }
+        Self { groups, tokens }
     }
 
     /// Compares with a tool whose text starts with `name_length` bytes of name.
     pub fn matches(&self, tool: &Embedding, name_length: usize) -> TokenMatches {
-        let (of_request, of_tool) = fewest_differing_bits(&self.groups, tool.token_signs(), self.width.div_ceil(64));
-        let similarity = |&bits: &u64| 1.0 - 2.0 * bits as f32 / self.width as f32;
+        let (of_request, of_tool) = fewest_differing_bits(&self.groups, tool.token_signs().as_chunks().0);
+        let similarity = |&bits: &u64| 1.0 - 2.0 * bits as f32 / BITS as f32;
         // The first and last tokens are marks.
         let starts = tool.token_starts.get(1..tool.token_starts.len().saturating_sub(1)).unwrap_or_default();
         TokenMatches {
@@ -157,17 +158,18 @@ impl TokenSigns {
 
 /// For each of the request's tokens and each of the tool's, the distance to the nearest of the other side.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl+avx512vpopcntdq+popcnt", "x86_64+avx2+popcnt"))]
-fn fewest_differing_bits(groups: &[[u64; LANES]], tool: &[u64], words: usize) -> (Vec<[u64; LANES]>, Vec<u64>) {
-    let farthest = 64 * words as u64;
-    let mut of_request = vec![[farthest; LANES]; groups.len() / words];
-    let mut of_tool = Vec::with_capacity(tool.len() / words);
-    for token in tool.chunks_exact(words) {
-        let mut nearest = [farthest; LANES];
-        for (group, fewest) in groups.chunks_exact(words).zip(&mut of_request) {
+fn fewest_differing_bits(groups: &[[[u64; LANES]; WORDS]], tool: &[[u64; WORDS]]) -> (Vec<[u64; LANES]>, Vec<u64>) {
+    let mut of_request = Vec::with_capacity(groups.len());
+    let mut of_tool = vec![[BITS; LANES]; tool.len()];
+    for group in groups {
+        let mut fewest = [BITS; LANES];
+        for (token, nearest) in tool.iter().zip(&mut of_tool) {
+            // Keeps the compiler from vectorising across tokens, which takes many shuffles.
+            let token = std::hint::black_box(token);
             let mut bits = [0; LANES];
-            for (lanes, word) in group.iter().zip(token) {
+            for word in 0..WORDS {
                 for lane in 0..LANES {
-                    bits[lane] += u64::from((lanes[lane] ^ word).count_ones());
+                    bits[lane] += u64::from((group[word][lane] ^ token[word]).count_ones());
                 }
             }
             for lane in 0..LANES {
@@ -175,9 +177,9 @@ fn fewest_differing_bits(groups: &[[u64; LANES]], tool: &[u64], words: usize) ->
                 nearest[lane] = nearest[lane].min(bits[lane]);
             }
         }
-        of_tool.push(nearest.into_iter().fold(farthest, u64::min));
+        of_request.push(fewest);
     }
-    (of_request, of_tool)
+    (of_request, of_tool.into_iter().map(|nearest| nearest.into_iter().fold(BITS, u64::min)).collect())
 }
 
 /// Reads a value from each cache line. Nothing depends on them, so the waits for memory overlap.
@@ -207,8 +209,8 @@ pub fn differing_bits(signs: &[u64], rows: &[u64]) -> Vec<u16> {
 
     let mut counts = vec![0; rows.len() / signs.len()];
     // Knowing the shipped encoder's width lets the compiler unroll the loop.
-    if let Ok(signs) = <&[u64; 6]>::try_from(signs) {
-        for (count, row) in counts.iter_mut().zip(rows.as_chunks::<6>().0) {
+    if let Ok(signs) = <&[u64; WORDS]>::try_from(signs) {
+        for (count, row) in counts.iter_mut().zip(rows.as_chunks::<WORDS>().0) {
             *count = differing(signs, row);
         }
     } else {

@@ -4,11 +4,13 @@
 //! embeds an origin's tools, under a lease; the others pick its vectors up from the store.
 
 use std::collections::{BTreeMap, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Entry;
@@ -42,17 +44,13 @@ impl Backlog {
     /// Calls `embedded` whenever more tools have their vectors.
     pub fn start(store: &Store, embedder: Arc<dyn Embedder>, embedded: impl Fn() + Send + 'static) -> Result<Self> {
         let backlog = Self(Arc::default());
-        let lane = |_| {
-            ThreadPoolBuilder::new()
-                .num_threads(1)
-                .thread_name(|_| "embed".into())
-                .start_handler(|_| workers::step_back())
-                .build()
-        };
-        let lanes = (0..if embedder.is_local() { workers::cores() } else { 1 }).map(lane).collect::<Result<_, _>>();
-        let lanes = lanes.map_err(|error| Code::Internal.because(error))?;
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(if embedder.is_local() { workers::cores() } else { 1 })
+            .thread_name(|_| "embed".into())
+            .start_handler(|_| workers::step_back());
+        let pool = pool.build().map_err(|error| Code::Internal.because(error))?;
         let mut worker =
-            Worker { backlog: backlog.clone(), store: store.clone(), embedder, lanes, leases: HashMap::new() };
+            Worker { backlog: backlog.clone(), store: store.clone(), embedder, pool, leases: HashMap::new() };
         std::thread::Builder::new().name("backlog".into()).spawn(move || worker.run(embedded))?;
         Ok(backlog)
     }
@@ -112,8 +110,7 @@ struct Worker {
     backlog: Backlog,
     store: Store,
     embedder: Arc<dyn Embedder>,
-    /// Pools of one thread each, in which the encoder runs without a hand-over.
-    lanes: Vec<ThreadPool>,
+    pool: ThreadPool,
     leases: HashMap<Origin, Arc<dyn Lease>>,
 }
 
@@ -175,28 +172,17 @@ impl Worker {
         Ok(())
     }
 
-    /// Each lane takes the next chunk when it is free.
     fn encode(&self, views: &[(Fingerprint, &str)]) -> Result<Vec<(Fingerprint, Embedding)>> {
-        let chunks = Mutex::new(views.chunks(if self.embedder.is_local() { 1 } else { BATCH }));
         let embedder = &*self.embedder;
-        let work = || {
-            let mut embeddings = Vec::new();
-            while let Some(chunk) = { || chunks.lock().next() }() {
-                let texts: Vec<&str> = chunk.iter().map(|&(_, view)| view).collect();
-                for ((hash, _), encoded) in chunk.iter().zip(embedder.embed_tools(&texts)?) {
-                    embeddings.push((*hash, Embedding::new(&encoded)?));
-                }
-            }
-            Ok(embeddings)
+        let encode = |chunk: &[(Fingerprint, &str)]| {
+            let texts: Vec<&str> = chunk.iter().map(|&(_, view)| view).collect();
+            let encoded = chunk.iter().zip(embedder.embed_tools(&texts)?);
+            encoded.map(|(&(hash, _), encoded)| Ok((hash, Embedding::new(&encoded)?))).collect()
         };
-        let done: Result<Vec<Vec<_>>> = std::thread::scope(|scope| {
-            let lanes: Vec<_> =
-                self.lanes.iter().take(views.len()).map(|lane| scope.spawn(|| lane.install(work))).collect();
-            lanes
-                .into_iter()
-                .map(|lane| lane.join().unwrap_or_else(|_| Err(Code::Model.because("the model crashed"))))
-                .collect()
-        });
+        let chunks = views.par_chunks(if embedder.is_local() { 1 } else { BATCH }).with_max_len(1);
+        let done: Result<Vec<Vec<_>>> =
+            catch_unwind(AssertUnwindSafe(|| self.pool.install(|| chunks.map(encode).collect())))
+                .unwrap_or_else(|_| Err(Code::Model.because("the model crashed")));
         Ok(done?.into_iter().flatten().collect())
     }
 }

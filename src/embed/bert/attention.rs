@@ -12,11 +12,9 @@ const CHAINS: usize = 8;
 pub struct Attention<'a> {
     /// For each token its query, key and value, each `width` long.
     pub query_key_value: &'a [f32],
-    /// The token whose result comes first in `context`.
-    pub first: usize,
     pub context: &'a mut [f32],
     pub width: usize,
-    pub heads: usize,
+    pub head_width: usize,
     pub scratch: &'a mut Vec<f32>,
 }
 
@@ -25,15 +23,15 @@ impl SimdOp for Attention<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let Self { query_key_value, first, context, width, heads, scratch } = self;
+        let Self { query_key_value, context, width, head_width, scratch } = self;
         let floats = isa.f32();
-        let (lanes, tokens, head_width) = (floats.len(), query_key_value.len() / (3 * width), width / heads);
+        let (lanes, tokens) = (floats.len(), context.len() / width);
         let scratch = grown(scratch, (head_width + tokens.next_multiple_of(CHAINS)) * lanes);
         // `columns` holds one head's queries, transposed, and later its results.
         let (columns, weights) = scratch.split_at_mut(head_width * lanes);
         let scale = floats.splat((head_width as f32).sqrt().recip());
 
-        for (first, context) in (first..).step_by(lanes).zip(context.chunks_mut(lanes * width)) {
+        for (first, context) in (0..).step_by(lanes).zip(context.chunks_mut(lanes * width)) {
             let queries = first..first + context.len() / width;
             for head in (0..width).step_by(head_width) {
                 let part =

@@ -4,23 +4,36 @@ use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix
 use rten_simd::ops::{BitOps, FloatOps, NarrowSaturate, NumOps, ToFloat};
 use rten_simd::{Isa, SimdOp, SimdUnaryOp};
 use rten_tensor::NdTensorView;
-use rten_vecmath::{Gelu, MinMax};
+use rten_vecmath::MinMax;
 
+use super::gelu::Gelu;
 use super::grown;
-use super::weights::{Quantised, Weights};
+use super::weights::Dense;
 
 /// The widest kernel computes this many rows at once, and stores a partial tile slowly.
-pub const TILE_ROWS: usize = 8;
+const KERNEL_ROWS: usize = 8;
+/// rten computes a product of up to this size on the calling thread. It spreads a larger one over rayon's pool, which
+/// costs more than it saves.
+const TILE_ROWS: usize = 64;
+const TILE_COLUMNS: usize = 128;
+/// Inputs and outputs come in multiples of this, which is four of the widest SIMD registers.
+pub const STEP: usize = 64;
 
 type Gemm = GemmExecutor<u8, i8, i32>;
 
 pub struct Linear {
+    tiles: Vec<Tile>,
+    inputs: usize,
+    outputs: usize,
+}
+
+/// Some of a layer's outputs.
+struct Tile {
     packed: PackedBMatrix<i8>,
     scales: Vec<f32>,
     /// What each output gives for an input of all ones, to undo the inputs' offset.
     weight_sums: Vec<f32>,
     bias: Vec<f32>,
-    inputs: usize,
 }
 
 /// What happens to an output value.
@@ -28,8 +41,6 @@ pub struct Linear {
 pub enum Finish {
     Store,
     Gelu,
-    /// The residual connection.
-    Add,
 }
 
 #[derive(Default)]
@@ -49,41 +60,52 @@ struct Grid {
 }
 
 impl Linear {
-    /// Loads the named layers as one, their outputs side by side.
-    pub fn load(weights: &Weights<'_>, names: &[String], inputs: usize, outputs_each: usize) -> Result<Self, String> {
-        let (mut matrix, mut bias) = (Quantised::default(), Vec::new());
-        for name in names {
-            let part = weights.matrix(&format!("{name}.weight"), inputs)?;
-            if part.scales.len() != outputs_each {
-                return Err(format!("tensor {name}.weight does not have {outputs_each} rows"));
+    pub fn new(layer: &Dense) -> Self {
+        let (gemm, inputs, outputs) = (Gemm::new(), layer.inputs, layer.bias.len());
+        let tile = |first: usize| {
+            let end = outputs.min(first + TILE_COLUMNS);
+            let (values, scales) =
+                (&layer.matrix.values[first * inputs..end * inputs], &layer.matrix.scales[first..end]);
+            let row_sum =
+                |(row, scale): (&[i8], &f32)| row.iter().map(|&value| i32::from(value)).sum::<i32>() as f32 * scale;
+            Tile {
+                packed: gemm.prepack_b(NdTensorView::from_data([scales.len(), inputs], values).transposed()),
+                scales: scales.to_vec(),
+                weight_sums: values.chunks_exact(inputs).zip(scales).map(row_sum).collect(),
+                bias: layer.bias[first..end].to_vec(),
             }
-            matrix.values.extend(part.values);
-            matrix.scales.extend(part.scales);
-            bias.extend(weights.floats(&format!("{name}.bias"), outputs_each)?);
-        }
-        let Quantised { values, scales } = matrix;
-        let row_sum =
-            |(row, scale): (&[i8], &f32)| row.iter().map(|&value| i32::from(value)).sum::<i32>() as f32 * scale;
-        let weight_sums = values.chunks_exact(inputs).zip(&scales).map(row_sum).collect();
-        let packed = Gemm::new().prepack_b(NdTensorView::from_data([scales.len(), inputs], &values[..]).transposed());
-        Ok(Self { packed, scales, weight_sums, bias, inputs })
+        };
+        Self { tiles: (0..outputs).step_by(TILE_COLUMNS).map(tile).collect(), inputs, outputs }
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.outputs
     }
 
     pub fn apply(&self, input: &[f32], output: &mut [f32], finish: Finish, scratch: &mut Scratch) {
         let gemm = &scratch.gemm;
-        let tokens = input.len() / self.inputs;
-        let rows = tokens.next_multiple_of(TILE_ROWS);
-        let levels = grown(&mut scratch.levels, rows * self.inputs);
-        let grids = grown(&mut scratch.grids, tokens);
         // Without VNNI, x86 adds pairs of products in 16 bits, which 7-bit inputs cannot overflow.
         let top_level = if gemm.may_saturate() { 127.0 } else { 255.0 };
-        Quantise { input, levels, grids, top_level }.dispatch();
+        for (input, output) in input.chunks(TILE_ROWS * self.inputs).zip(output.chunks_mut(TILE_ROWS * self.outputs)) {
+            let tokens = input.len() / self.inputs;
+            let rows = tokens.next_multiple_of(KERNEL_ROWS);
+            let levels = grown(&mut scratch.levels, rows * self.inputs);
+            let grids = grown(&mut scratch.grids, tokens);
+            Quantise { input, levels, grids, top_level }.dispatch();
+            let levels = gemm.prepack_a(NdTensorView::from_data([rows, self.inputs], &*levels));
 
-        let products = grown(&mut scratch.products, rows * self.scales.len());
-        let levels = GemmInputA::Unpacked(NdTensorView::from_data([rows, self.inputs], &*levels));
-        gemm.gemm(products, levels, GemmInputB::Packed(&self.packed), GemmOptions::default())
-            .expect("shapes were checked at load");
-        Restore { layer: self, products, grids, output, finish }.dispatch();
+            for (tile, first) in self.tiles.iter().zip((0..).step_by(TILE_COLUMNS)) {
+                let products = grown(&mut scratch.products, rows * tile.scales.len());
+                let (levels, weights) = (GemmInputA::Packed(&levels), GemmInputB::Packed(&tile.packed));
+                gemm.gemm(products, levels, weights, GemmOptions::default()).expect("shapes were checked at load");
+                Restore { tile, products, grids, output: &mut output[first..], stride: self.outputs, finish }
+                    .dispatch();
+            }
+        }
     }
 }
 
@@ -126,10 +148,12 @@ impl SimdOp for Quantise<'_> {
 }
 
 struct Restore<'a> {
-    layer: &'a Linear,
+    tile: &'a Tile,
     products: &'a [i32],
     grids: &'a [Grid],
     output: &'a mut [f32],
+    /// From one token's outputs to the next one's.
+    stride: usize,
     finish: Finish,
 }
 
@@ -139,10 +163,10 @@ impl SimdOp for Restore<'_> {
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
         let (floats, ints) = (isa.f32(), isa.i32());
-        let Linear { scales, weight_sums, bias, .. } = self.layer;
+        let Tile { scales, weight_sums, bias, .. } = self.tile;
         let (width, lanes) = (scales.len(), floats.len());
         for ((row, products), grid) in
-            self.output.chunks_exact_mut(width).zip(self.products.chunks_exact(width)).zip(self.grids)
+            self.output.chunks_mut(self.stride).zip(self.products.chunks_exact(width)).zip(self.grids)
         {
             let (step, lowest) = (floats.splat(grid.step), floats.splat(grid.lowest));
             let columns = scales.chunks_exact(lanes).zip(weight_sums.chunks_exact(lanes)).zip(bias.chunks_exact(lanes));
@@ -154,8 +178,7 @@ impl SimdOp for Restore<'_> {
                     floats.mul_add(ints.to_float(ints.load(products)), floats.mul(floats.load(scales), step), offset);
                 let value = match self.finish {
                     Finish::Store => value,
-                    Finish::Gelu => Gelu {}.eval(isa, value),
-                    Finish::Add => floats.add(value, floats.load(output)),
+                    Finish::Gelu => Gelu.eval(isa, value),
                 };
                 floats.store(value, output);
             }

@@ -1,5 +1,7 @@
 //! Tensors from a safetensors file.
 
+use std::ops::Range;
+
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
@@ -12,9 +14,9 @@ pub struct Quantised {
 
 impl Quantised {
     pub fn add_row(&self, row: usize, sums: &mut [f32]) {
-        let values = &self.values[row * sums.len()..];
+        let (values, scale) = (&self.values[row * sums.len()..], self.scales[row]);
         for (sum, &value) in sums.iter_mut().zip(values) {
-            *sum += f32::from(value) * self.scales[row];
+            *sum += f32::from(value) * scale;
         }
     }
 
@@ -23,6 +25,39 @@ impl Quantised {
         let scale = row.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs())) / 127.0;
         self.values.extend(row.iter().map(|value| (value / scale).round() as i8));
         self.scales.push(scale);
+    }
+}
+
+/// A linear layer, with a row for each output.
+#[derive(Default)]
+pub struct Dense {
+    pub matrix: Quantised,
+    pub bias: Vec<f32>,
+    pub inputs: usize,
+}
+
+impl Dense {
+    /// These outputs of each of `layers`, as one layer.
+    pub fn stacked(layers: &[Self], outputs: Range<usize>) -> Self {
+        let mut stacked = Self::default();
+        for Self { matrix, bias, inputs } in layers {
+            stacked.matrix.values.extend(&matrix.values[outputs.start * inputs..outputs.end * inputs]);
+            stacked.matrix.scales.extend(&matrix.scales[outputs.clone()]);
+            stacked.bias.extend(&bias[outputs.clone()]);
+            stacked.inputs = *inputs;
+        }
+        stacked
+    }
+
+    /// What these inputs add to each output. The bias goes with the first input.
+    pub fn share(&self, inputs: Range<usize>) -> Self {
+        let rows: Vec<_> = self.matrix.values.chunks_exact(self.inputs).map(|row| &row[inputs.clone()]).collect();
+        let bias = if inputs.start == 0 { self.bias.clone() } else { vec![0.0; self.bias.len()] };
+        Self {
+            matrix: Quantised { values: rows.concat(), scales: self.matrix.scales.clone() },
+            bias,
+            inputs: inputs.len(),
+        }
     }
 }
 
@@ -43,6 +78,11 @@ impl<'a> Weights<'a> {
             return Err(format!("tensor {name} is not {length} F32 values"));
         }
         Ok(tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
+    }
+
+    pub fn dense(&self, name: &str, inputs: usize) -> Result<Dense, String> {
+        let matrix = self.matrix(&format!("{name}.weight"), inputs)?;
+        Ok(Dense { bias: self.floats(&format!("{name}.bias"), matrix.scales.len())?, matrix, inputs })
     }
 
     pub fn matrix(&self, name: &str, columns: usize) -> Result<Quantised, String> {
