@@ -9,7 +9,7 @@ use rten_simd::SimdOp;
 use rten_vecmath::{Normalize, NormalizeOptions, Sum, SumSquareSub};
 
 use super::attention::Attention;
-use super::linear::{self, Finish, Linear, STEP};
+use super::linear::{Finish, Input, Linear, STEP};
 use super::weights::{Dense, Weights};
 use super::{Config, UNSUPPORTED, grown};
 
@@ -29,7 +29,6 @@ struct Half {
 /// Buffers that one thread reuses from text to text.
 #[derive(Default)]
 struct Scratch {
-    linear: linear::Scratch,
     attention: Vec<f32>,
     inner: Vec<f32>,
     context: Vec<f32>,
@@ -69,21 +68,20 @@ impl Block {
         ])
     }
 
-    /// Writes what one half adds to `hidden`.
-    pub fn run_half(&self, half: usize, hidden: &[f32], output: &mut [f32]) {
+    /// Writes what one half adds to the tokens' vectors.
+    pub fn run_half(&self, half: usize, input: &Input, output: &mut Vec<f32>) {
         let Some(Half { into, back }) = self.halves.get(half) else { return output.fill(0.0) };
-        let tokens = hidden.len() / into.inputs();
-        SCRATCH.with_borrow_mut(|Scratch { linear, attention, inner, context }| {
-            let inner = grown(inner, tokens * into.outputs());
+        let width = back.inputs();
+        let inner = SCRATCH.with_borrow_mut(|Scratch { attention, inner, context }| {
             let Some(head_width) = self.head_width else {
-                into.apply(hidden, inner, Finish::Gelu, linear);
-                return back.apply(inner, output, Finish::Store, linear);
+                return Input::new(into.apply(input, inner, Finish::Gelu), width);
             };
-            into.apply(hidden, inner, Finish::Store, linear);
-            let (width, context) = (back.inputs(), grown(context, tokens * back.inputs()));
-            Attention { query_key_value: inner, context, width, head_width, scratch: attention }.dispatch();
-            back.apply(context, output, Finish::Store, linear);
+            let query_key_value = into.apply(input, inner, Finish::Store);
+            let context = grown(context, input.tokens() * width);
+            Attention { query_key_value, context, width, head_width, scratch: attention }.dispatch();
+            Input::new(context, width)
         });
+        back.apply(&inner, output, Finish::Store);
     }
 }
 

@@ -1,6 +1,8 @@
 //! A dense layer: quantise each token, multiply in int8, and finish in one pass.
 
-use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
+use std::cell::RefCell;
+
+use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedAMatrix, PackedBMatrix};
 use rten_simd::ops::{BitOps, FloatOps, NarrowSaturate, NumOps, ToFloat};
 use rten_simd::{Isa, SimdOp, SimdUnaryOp};
 use rten_tensor::NdTensorView;
@@ -44,12 +46,45 @@ pub enum Finish {
 }
 
 #[derive(Default)]
-pub struct Scratch {
+struct Scratch {
     /// Kept because making one asks the processor for its features, which is slow in a virtual machine.
     gemm: Gemm,
     levels: Vec<u8>,
-    grids: Vec<Grid>,
     products: Vec<i32>,
+}
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+/// Token vectors in eight bits, ready to be multiplied.
+#[derive(Default)]
+pub struct Input {
+    /// For each [`TILE_ROWS`] tokens.
+    levels: Vec<PackedAMatrix<u8>>,
+    grids: Vec<Grid>,
+}
+
+impl Input {
+    pub fn new(vectors: &[f32], width: usize) -> Self {
+        let mut grids = vec![Grid::default(); vectors.len() / width];
+        let levels = SCRATCH.with_borrow_mut(|Scratch { gemm, levels, .. }| {
+            // Without VNNI, x86 adds pairs of products in 16 bits, which 7-bit inputs cannot overflow.
+            let top_level = if gemm.may_saturate() { 127.0 } else { 255.0 };
+            let pack = |(input, grids): (&[f32], &mut [Grid])| {
+                let rows = grids.len().next_multiple_of(KERNEL_ROWS);
+                let levels = grown(levels, rows * width);
+                Quantise { input, levels, grids, top_level }.dispatch();
+                gemm.prepack_a(NdTensorView::from_data([rows, width], &*levels))
+            };
+            vectors.chunks(TILE_ROWS * width).zip(grids.chunks_mut(TILE_ROWS)).map(pack).collect()
+        });
+        Self { levels, grids }
+    }
+
+    pub fn tokens(&self) -> usize {
+        self.grids.len()
+    }
 }
 
 /// A token's value is `lowest + level × step`.
@@ -82,30 +117,21 @@ impl Linear {
         self.inputs
     }
 
-    pub fn outputs(&self) -> usize {
-        self.outputs
-    }
-
-    pub fn apply(&self, input: &[f32], output: &mut [f32], finish: Finish, scratch: &mut Scratch) {
-        let gemm = &scratch.gemm;
-        // Without VNNI, x86 adds pairs of products in 16 bits, which 7-bit inputs cannot overflow.
-        let top_level = if gemm.may_saturate() { 127.0 } else { 255.0 };
-        for (input, output) in input.chunks(TILE_ROWS * self.inputs).zip(output.chunks_mut(TILE_ROWS * self.outputs)) {
-            let tokens = input.len() / self.inputs;
-            let rows = tokens.next_multiple_of(KERNEL_ROWS);
-            let levels = grown(&mut scratch.levels, rows * self.inputs);
-            let grids = grown(&mut scratch.grids, tokens);
-            Quantise { input, levels, grids, top_level }.dispatch();
-            let levels = gemm.prepack_a(NdTensorView::from_data([rows, self.inputs], &*levels));
-
-            for (tile, first) in self.tiles.iter().zip((0..).step_by(TILE_COLUMNS)) {
-                let products = grown(&mut scratch.products, rows * tile.scales.len());
-                let (levels, weights) = (GemmInputA::Packed(&levels), GemmInputB::Packed(&tile.packed));
-                gemm.gemm(products, levels, weights, GemmOptions::default()).expect("shapes were checked at load");
-                Restore { tile, products, grids, output: &mut output[first..], stride: self.outputs, finish }
-                    .dispatch();
+    /// Returns the part of `buffer` that it has written the tokens' outputs to.
+    pub fn apply<'a>(&self, input: &Input, buffer: &'a mut Vec<f32>, finish: Finish) -> &'a [f32] {
+        let (output, stride) = (grown(buffer, input.tokens() * self.outputs), self.outputs);
+        SCRATCH.with_borrow_mut(|Scratch { gemm, products, .. }| {
+            let inputs = input.levels.iter().zip(input.grids.chunks(TILE_ROWS));
+            for ((levels, grids), output) in inputs.zip(output.chunks_mut(TILE_ROWS * stride)) {
+                for (tile, first) in self.tiles.iter().zip((0..).step_by(TILE_COLUMNS)) {
+                    let products = grown(products, levels.rows() * tile.scales.len());
+                    let (levels, weights) = (GemmInputA::Packed(levels), GemmInputB::Packed(&tile.packed));
+                    gemm.gemm(products, levels, weights, GemmOptions::default()).expect("shapes were checked at load");
+                    Restore { tile, products, grids, output: &mut output[first..], stride, finish }.dispatch();
+                }
             }
-        }
+        });
+        output
     }
 }
 

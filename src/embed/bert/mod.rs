@@ -18,6 +18,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use block::{Block, LayerNorm};
+use linear::Input;
 use partner::Halves;
 use weights::{Quantised, Weights};
 
@@ -52,7 +53,7 @@ pub struct Bert {
 /// What the two halves of a pass share.
 struct Pass {
     blocks: Arc<[Block]>,
-    hidden: RwLock<Vec<f32>>,
+    input: RwLock<Input>,
     outputs: [Mutex<Vec<f32>>; 2],
 }
 
@@ -94,20 +95,22 @@ impl Bert {
     ///
     /// With `urgent`, an idle second core does half the work. The result is the same.
     pub fn forward(&self, token_ids: &[u32], urgent: bool) -> Vec<f32> {
-        let zeros = || vec![0.0; token_ids.len() * self.width()];
-        let pass = Arc::new(Pass {
-            blocks: self.blocks.clone(),
-            hidden: RwLock::new(zeros()),
-            outputs: [zeros(), zeros()].map(Mutex::new),
-        });
+        let mut hidden = vec![0.0; token_ids.len() * self.width()];
+        let outputs = [hidden.clone(), hidden.clone()].map(Mutex::new);
+        let pass = Arc::new(Pass { blocks: self.blocks.clone(), input: RwLock::default(), outputs });
         let shared = pass.clone();
         let halves = Halves::new(urgent, move |block| shared.run_half(block, 1));
-        self.look_up(token_ids, &mut pass.hidden.write());
-        for block in 0..pass.blocks.len() {
-            halves.step(|| pass.run_half(block, 0));
-            pass.join_halves(block);
+        self.look_up(token_ids, &mut hidden);
+        for (number, block) in pass.blocks.iter().enumerate() {
+            *pass.input.write() = Input::new(&hidden, self.width());
+            halves.step(|| pass.run_half(number, 0));
+            let [first, second] = pass.outputs.each_ref().map(Mutex::lock);
+            for (sum, (first, second)) in hidden.iter_mut().zip(first.iter().zip(&*second)) {
+                *sum += first + second;
+            }
+            block.norm.apply(&mut hidden);
         }
-        std::mem::take(&mut pass.hidden.write())
+        hidden
     }
 
     fn look_up(&self, token_ids: &[u32], hidden: &mut [f32]) {
@@ -122,15 +125,7 @@ impl Bert {
 
 impl Pass {
     fn run_half(&self, block: usize, half: usize) {
-        self.blocks[block].run_half(half, &self.hidden.read(), &mut self.outputs[half].lock());
-    }
-
-    fn join_halves(&self, block: usize) {
-        let (mut hidden, [first, second]) = (self.hidden.write(), self.outputs.each_ref().map(Mutex::lock));
-        for (sum, (first, second)) in hidden.iter_mut().zip(first.iter().zip(&*second)) {
-            *sum += first + second;
-        }
-        self.blocks[block].norm.apply(&mut hidden);
+        self.blocks[block].run_half(half, &self.input.read(), &mut self.outputs[half].lock());
     }
 }
 
