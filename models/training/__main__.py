@@ -1,4 +1,4 @@
-"""Reproduces the shipped encoder and second stage. Run it from the repository's root."""
+"""Reproduces the shipped encoder, its shortcut and the second stage. Run it from the repository's root."""
 
 import argparse
 import json
@@ -12,7 +12,8 @@ import torch
 from . import fit
 from .bert import Bert, base_folder
 from .corpus import encoder_corpus, own_queries
-from .export import blend_with_stock, export
+from .distil import SKIPPED, distil
+from .export import blend_with_stock, export, save_int8
 from .recipe import Recipe
 from .scenarios import scenarios
 from .task import task_direction
@@ -31,6 +32,13 @@ def train_encoder(datasets: Path, recipe: Recipe) -> None:
     export(model, ROOT / "models" / "encoder")
     talk = [query["query"] for query in own_queries(datasets, "talk")]
     (ROOT / "models" / "task.json").write_text(json.dumps(task_direction(model, corpus, talk)) + "\n")
+
+
+def train_shortcut(datasets: Path, recipe: Recipe) -> None:
+    """Writes `models/encoder/shortcut.safetensors`."""
+    folder = ROOT / "models" / "encoder"
+    skipped = json.dumps({"start": SKIPPED.start, "end": SKIPPED.stop})
+    save_int8(distil(Bert(folder), datasets, recipe), folder / "shortcut.safetensors", {"skipped_layers": skipped})
 
 
 def fit_ranker(datasets: Path, binary: Path) -> None:
@@ -53,7 +61,7 @@ def main() -> None:
     """Runs the stages that the command line asks for."""
     parser = argparse.ArgumentParser(prog="python -m models.training", description=__doc__)
     parser.add_argument("datasets", type=Path, help="the folder of labelled sets")
-    parser.add_argument("--only", choices=["encoder", "ranker"], help="run one stage")
+    parser.add_argument("--only", choices=["encoder", "shortcut", "ranker"], help="run one stage")
     parser.add_argument("--binary", type=Path, help="fit with this toolscout instead of building one")
     parser.add_argument("--threads", type=int, default=1)
     for field in fields(Recipe):
@@ -65,11 +73,12 @@ def main() -> None:
     logging.getLogger(__package__).setLevel(logging.INFO)
     torch.set_num_threads(arguments.threads)
 
-    if arguments.only != "ranker":
-        train_encoder(
-            arguments.datasets, Recipe(**{field.name: getattr(arguments, field.name) for field in fields(Recipe)})
-        )
-    if arguments.only != "encoder":
+    recipe = Recipe(**{field.name: getattr(arguments, field.name) for field in fields(Recipe)})
+    if arguments.only in (None, "encoder"):
+        train_encoder(arguments.datasets, recipe)
+    if arguments.only in (None, "shortcut"):
+        train_shortcut(arguments.datasets, recipe)
+    if arguments.only in (None, "ranker"):
         fit_ranker(arguments.datasets, arguments.binary or build())
 
 

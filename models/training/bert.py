@@ -50,22 +50,24 @@ class Bert:
         self.config = json.loads((folder / "config.json").read_text())
         self.tokenizer = BertWordPieceTokenizer(str(folder / "vocab.txt"), lowercase=True)
         self.tokenizer.enable_truncation(MAX_TOKENS)
+        self.layers = [f"encoder.layer.{layer}" for layer in range(self.config["num_hidden_layers"])]
+        tensors = load_file(folder / "model.safetensors")
         self.weights = {
-            name: tensor.clone()
-            for name, tensor in load_file(folder / "model.safetensors").items()
-            if tensor.is_floating_point() and not name.startswith("pooler.")
+            name: tensor * tensors[f"{name}.scale"][:, None] if tensor.dtype == torch.int8 else tensor.clone()
+            for name, tensor in tensors.items()
+            if name.endswith((".weight", ".bias")) and not name.startswith("pooler.")
         }
 
     def tokenize(self, texts: list[str]) -> list[list[int]]:
         """Token ids with `[CLS]` and `[SEP]`."""
         return [self.tokenizer.encode(text).ids for text in texts]
 
-    def forward(self, texts: list[list[int]]) -> Encoded:
+    def forward(self, texts: list[list[int]], row_tokens: int = MAX_TOKENS) -> Encoded:
         """Encodes tokenized texts; none sees another."""
         lengths = torch.tensor([len(text) for text in texts])
         owners = torch.repeat_interleave(lengths)
         positions = torch.arange(len(owners)) - (lengths.cumsum(0) - lengths)[owners]
-        width = max(MAX_TOKENS, int(lengths.max()))
+        width = max(row_tokens, int(lengths.max()))
         starts, rows = _pack(lengths.tolist(), width)
         slots = torch.tensor(starts)[owners] + positions
 
@@ -82,8 +84,8 @@ class Bert:
             + self.weights["embeddings.token_type_embeddings.weight"][0]
         )
         hidden = self._norm(hidden.bfloat16(), "embeddings.LayerNorm")
-        for layer in range(self.config["num_hidden_layers"]):
-            hidden = self._layer(hidden, mask, f"encoder.layer.{layer}")
+        for layer in self.layers:
+            hidden = self._layer(hidden, mask, layer)
         return Encoded(hidden.flatten(0, 1).index_select(0, slots).float(), lengths)
 
     def encode(self, texts: list[str]) -> Encoded:

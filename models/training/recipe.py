@@ -35,3 +35,12 @@ class Recipe:
     no_tool_cosine: float = 0.3
     # How strongly tools' vectors are held near the stock model's.
     keep_weight: float = 1.0
+
+    shortcut_steps: int = 4000
+    shortcut_batch_texts: int = 128
+    shortcut_learning_rate: float = 1e-3
+
+    def pace(self, step: int, steps: int) -> float:
+        """The share of the learning rate at a step, counted from one: up in a straight line, and down again."""
+        progress = step / (steps + 1)
+        return min(progress / self.warmup_share, (1 - progress) / (1 - self.warmup_share))

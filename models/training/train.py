@@ -58,9 +58,7 @@ class Trainer:
         optimizer = torch.optim.AdamW(trained, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
         running = 0.0
         for number, batch in enumerate(schedule, 1):
-            progress = number / (len(schedule) + 1)
-            slope = min(progress / recipe.warmup_share, (1 - progress) / (1 - recipe.warmup_share))
-            optimizer.param_groups[0]["lr"] = recipe.learning_rate * slope
+            optimizer.param_groups[0]["lr"] = recipe.learning_rate * recipe.pace(number, len(schedule))
             loss = self.loss(batch)
             optimizer.zero_grad()
             torch.autograd.backward(loss)

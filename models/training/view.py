@@ -1,4 +1,4 @@
-"""The one text that the encoder reads for a tool. It mirrors `src/text/view.rs`."""
+"""The one text that the encoder reads for a tool. It mirrors `src/text/tool.rs`."""
 
 import re
 from collections import Counter

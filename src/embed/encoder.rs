@@ -5,7 +5,7 @@ use tokenizers::models::wordpiece::WordPiece;
 use tokenizers::normalizers::BertNormalizer;
 use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 
-use super::bert::Bert;
+use super::bert::{Bert, Side};
 use super::files::ModelFiles;
 use super::{Embedder, Encoded, Token, start_of};
 use crate::catalog::Fingerprint;
@@ -30,11 +30,14 @@ impl Encoder {
 
     /// The tuned model inside the binary.
     pub fn shipped() -> Result<Self> {
-        let encoder = Self::new([
+        let mut encoder = Self::new([
             include_bytes!("../../models/encoder/config.json"),
             include_bytes!("../../models/encoder/vocab.txt"),
             include_bytes!("../../models/encoder/model.safetensors"),
         ])?;
+        // The id stays, since tools do not take the shortcut and their stored vectors hold.
+        let shortcut = include_bytes!("../../models/encoder/shortcut.safetensors");
+        encoder.network.add_shortcut(shortcut).map_err(|cause| Code::Model.because(cause))?;
         Ok(Self { is_shipped: true, ..encoder })
     }
 
@@ -65,9 +68,9 @@ impl Encoder {
         Ok(Self { id: format!("bert {id}"), is_shipped: false, tokenizer, start_mark, end_mark, unknown_mark, network })
     }
 
-    fn encode(&self, text: &str, urgent: bool) -> Result<Encoded> {
+    fn encode(&self, text: &str, side: Side) -> Result<Encoded> {
         let tokens = self.tokens(text)?;
-        let token_vectors = self.network.forward(&tokens.iter().map(|token| token.id).collect::<Vec<_>>(), urgent);
+        let token_vectors = self.network.forward(&tokens.iter().map(|token| token.id).collect::<Vec<_>>(), side);
         let mut vector = vec![0.0; self.network.width()];
         for token_vector in token_vectors.chunks_exact(vector.len()) {
             vector.iter_mut().zip(token_vector).for_each(|(sum, value)| *sum += value);
@@ -103,10 +106,46 @@ impl Embedder for Encoder {
     }
 
     fn embed_request(&self, text: &str) -> Result<Encoded> {
-        self.encode(text, true)
+        self.encode(text, Side::Request)
     }
 
     fn embed_tools(&self, texts: &[&str]) -> Result<Vec<Encoded>> {
-        texts.iter().map(|text| self.encode(text, false)).collect()
+        texts.iter().map(|text| self.encode(text, Side::Tool)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::embed::Vector;
+
+    fn texts() -> impl Iterator<Item = String> {
+        let sentence = "Find the Café's opening hours, then book_table for 4 people tonight and mail the team";
+        [1, 4, 9, 15, 50, 120]
+            .into_iter()
+            .map(|words| sentence.split(' ').cycle().take(words).collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn the_shortcut_leads_close_to_where_all_layers_do() {
+        let encoder = Encoder::shipped().unwrap();
+        for text in texts() {
+            let [short, full] = [Side::Request, Side::Tool]
+                .map(|side| Vector::new(&encoder.encode(&text, side).unwrap().vector).unwrap());
+            assert!((0.9..0.9999).contains(&short.cosine(&full)), "{} for {text}", short.cosine(&full));
+        }
+    }
+
+    #[test]
+    fn a_request_gets_the_same_vectors_with_a_second_thread_and_without() {
+        let encoder = Encoder::shipped().unwrap();
+        let encode_all = || texts().map(|text| encoder.embed_request(&text).unwrap().token_vectors).collect::<Vec<_>>();
+        let alone = encode_all();
+        // Passes that overlap get no partner.
+        std::thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| assert!(encode_all() == alone));
+            }
+        });
     }
 }

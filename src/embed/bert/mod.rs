@@ -11,6 +11,7 @@ mod linear;
 mod partner;
 mod weights;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
@@ -47,12 +48,23 @@ pub struct Bert {
     positions: Quantised,
     token_types: Quantised,
     input_norm: LayerNorm,
-    blocks: Arc<[Block]>,
+    tool_layers: Layers,
+    request_layers: Layers,
+}
+
+type Layers = Arc<[Arc<[Block; 2]>]>;
+
+/// Whose text is encoded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    /// It takes the shortcut, if there is one, and an idle second core does half the work.
+    Request,
+    Tool,
 }
 
 /// What the two halves of a pass share.
 struct Pass {
-    blocks: Arc<[Block]>,
+    layers: Layers,
     input: RwLock<Input>,
     outputs: [Mutex<Vec<f32>>; 2],
 }
@@ -66,16 +78,28 @@ impl Bert {
             return Err(UNSUPPORTED.into());
         }
         let weights = Weights::parse(safetensors)?;
-        let layer = |index| Block::load_layer(&weights, &format!("encoder.layer.{index}"), &config);
+        let layer = |index| Block::load_layer(&weights, &format!("encoder.layer.{index}"), &config).map(Arc::new);
         let layers: Vec<_> = (0..config.num_hidden_layers).into_par_iter().map(layer).collect::<Result<_, _>>()?;
+        let layers = Layers::from(layers);
         Ok(Self {
             words: weights.matrix("embeddings.word_embeddings.weight", width)?,
             positions: weights.matrix("embeddings.position_embeddings.weight", width)?,
             token_types: weights.matrix("embeddings.token_type_embeddings.weight", width)?,
             input_norm: LayerNorm::load(&weights, "embeddings.LayerNorm", &config)?,
-            blocks: layers.into_iter().flatten().collect(),
+            tool_layers: layers.clone(),
+            request_layers: layers,
             config,
         })
+    }
+
+    /// Lets requests take one layer, which was trained for that, in place of several.
+    pub fn add_shortcut(&mut self, safetensors: &[u8]) -> Result<(), String> {
+        let shortcut = Arc::new(Block::load_layer(&Weights::parse(safetensors)?, "shortcut", &self.config)?);
+        let skipped: Range<usize> = weights::metadata(safetensors, "skipped_layers").ok_or("no `skipped_layers`")?;
+        let mut layers = self.tool_layers.to_vec();
+        layers.splice(skipped, [shortcut]);
+        self.request_layers = layers.into();
+        Ok(())
     }
 
     /// The length of a token vector.
@@ -92,16 +116,15 @@ impl Bert {
     }
 
     /// One vector for each token, back to back. The ids must fit the vocabulary and `max_tokens`.
-    ///
-    /// With `urgent`, an idle second core does half the work. The result is the same.
-    pub fn forward(&self, token_ids: &[u32], urgent: bool) -> Vec<f32> {
+    pub fn forward(&self, token_ids: &[u32], side: Side) -> Vec<f32> {
         let mut hidden = vec![0.0; token_ids.len() * self.width()];
         let outputs = [hidden.clone(), hidden.clone()].map(Mutex::new);
-        let pass = Arc::new(Pass { blocks: self.blocks.clone(), input: RwLock::default(), outputs });
+        let layers = if side == Side::Request { &self.request_layers } else { &self.tool_layers };
+        let pass = Arc::new(Pass { layers: layers.clone(), input: RwLock::default(), outputs });
         let shared = pass.clone();
-        let halves = Halves::new(urgent, move |block| shared.run_half(block, 1));
+        let halves = Halves::new(side == Side::Request, move |block| shared.run_half(block, 1));
         self.look_up(token_ids, &mut hidden);
-        for (number, block) in pass.blocks.iter().enumerate() {
+        for (number, block) in layers.iter().flat_map(|layer| layer.iter()).enumerate() {
             *pass.input.write() = Input::new(&hidden, self.width());
             halves.step(|| pass.run_half(number, 0));
             let [first, second] = pass.outputs.each_ref().map(Mutex::lock);
@@ -125,7 +148,7 @@ impl Bert {
 
 impl Pass {
     fn run_half(&self, block: usize, half: usize) {
-        self.blocks[block].run_half(half, &self.input.read(), &mut self.outputs[half].lock());
+        self.layers[block / 2][block % 2].run_half(half, &self.input.read(), &mut self.outputs[half].lock());
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use serde::de::DeserializeOwned;
 
 /// A matrix of int8 rows, each with its own scale.
 #[derive(Default)]
@@ -59,6 +60,12 @@ impl Dense {
             inputs: inputs.len(),
         }
     }
+}
+
+/// An entry of the file's metadata, which holds JSON.
+pub fn metadata<T: DeserializeOwned>(safetensors: &[u8], key: &str) -> Option<T> {
+    let (_, header) = SafeTensors::read_metadata(safetensors).ok()?;
+    serde_json::from_str(header.metadata().as_ref()?.get(key)?).ok()
 }
 
 pub struct Weights<'a>(SafeTensors<'a>);
