@@ -17,6 +17,7 @@ struct Metrics {
     selections: Counter,
     tokens_selected: Counter,
     tokens_saved: Counter,
+    tokens_embedded: Counter,
 }
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
@@ -25,6 +26,7 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     selections: Counter::default(),
     tokens_selected: Counter::default(),
     tokens_saved: Counter::default(),
+    tokens_embedded: Counter::default(),
 });
 
 /// Runs one stage of the work, such as `encode` or `rank`, and records how long it took.
@@ -39,6 +41,10 @@ pub fn count_selection(selected_tokens: usize, catalog_tokens: usize) {
     METRICS.selections.inc();
     METRICS.tokens_selected.inc_by(selected_tokens as u64);
     METRICS.tokens_saved.inc_by(catalog_tokens.saturating_sub(selected_tokens) as u64);
+}
+
+pub fn count_embedded(tokens: usize) {
+    METRICS.tokens_embedded.inc_by(tokens as u64);
 }
 
 pub fn count_response(status: u16) {
@@ -56,6 +62,11 @@ pub fn render(gauges: &[(&str, &str, u64)]) -> String {
         "tokens_saved",
         "Tokens that offering the whole catalog would have added",
         METRICS.tokens_saved.clone(),
+    );
+    registry.register(
+        "tokens_embedded",
+        "Tokens of tools that the built-in runner read",
+        METRICS.tokens_embedded.clone(),
     );
     for &(name, help, value) in gauges {
         registry.register(name, help, ConstGauge::new(value));

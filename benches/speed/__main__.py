@@ -5,19 +5,21 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
+from functools import cache
 from pathlib import Path
 
 from harness import CORE_SETS
 
-from speed import peers, targets
+from speed import targets
+from speed.peers import Peer
 from speed.product import Bench
 from speed.workload import distinct_requests, multiplied
 
 PEERS = {
     "small": ("callbus-hybrid", "ratel-hybrid", "ratel-hybrid-local", "ratel-bm25"),
     "medium": ("callbus-hybrid", "ratel-hybrid", "ratel-bm25"),
-    "large": (),
+    # These two have the medium catalog.
+    "large": ("callbus-hybrid", "ratel-hybrid"),
 }
 REQUESTS = 800
 
@@ -49,26 +51,24 @@ def main() -> None:
     datasets: Path = arguments.datasets.resolve()
     binary, driver = build()
 
+    indexed = cache(Peer)
     results: targets.Results = {}
     for size in arguments.sizes:
         with tempfile.TemporaryDirectory() as scratch:
             catalog = datasets / ("azure-mcp" if size == "small" else "real-mcp-catalog") / "catalog.jsonl"
+            labelled = catalog.with_name("queries.jsonl")
+            peers = {name: indexed(arguments.peers, name, catalog) for name in PEERS[size] if arguments.peers}
             if size == "large":
                 catalog = multiplied(catalog, 10, Path(scratch) / "catalog.jsonl")
             requests = distinct_requests(datasets, ("azure-mcp",) if size == "small" else CORE_SETS)[:REQUESTS]
             overload = arguments.overload_seconds if size == "medium" else 0
             figures = {}
-            for figure, value in Bench(binary, driver, Path(scratch), catalog, requests, overload).measure():
+            bench = Bench(binary, driver, Path(scratch), catalog, requests, labelled, list(peers.values()), overload)
+            for figure, value in bench.measure():
                 figures[figure] = value
                 print(f"{size}: {figure} {value:.2f}", file=sys.stderr)
-            if size == "small":
-                started = time.perf_counter()
-                subprocess.run([binary, "eval", catalog.parent], check=True, capture_output=True)
-                figures["eval command, s"] = time.perf_counter() - started
-            results[size] = {"toolscout": figures}
-            for peer in PEERS[size] if arguments.peers else ():
-                results[size][peer] = peers.measure(arguments.peers, peer, catalog, requests)
-            print_table(size, results[size])
+            results[size] = {"toolscout": figures} | {name: peer.take_figures(requests) for name, peer in peers.items()}
+            print_table("large, with the peers on medium" if size == "large" else size, results[size])
     print("\n| Target | | Measured | |\n|---|---|---:|---|", *targets.report(results), sep="\n")
 
 

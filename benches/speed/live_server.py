@@ -1,7 +1,11 @@
-"""A minimal MCP server on stdio. Its tool `rename` replaces its other tool and announces that."""
+"""A minimal MCP server on stdio. Its tool `rename` replaces its other tool and announces that.
+
+Given a file with a page of tools on each line, it lists those instead.
+"""
 
 import json
 import sys
+from pathlib import Path
 from typing import Any
 
 
@@ -12,6 +16,7 @@ def send(**message: Any) -> None:
 
 def main() -> None:
     changing = "first"
+    pages = [page for file in sys.argv[1:] for page in Path(file).read_text().splitlines()]
     for line in sys.stdin:
         request = json.loads(line)
         if "id" not in request:
@@ -20,6 +25,9 @@ def main() -> None:
         if method == "initialize":
             about = {"capabilities": {"tools": {"listChanged": True}}, "serverInfo": {"name": "live", "version": "1"}}
             send(id=request["id"], result={"protocolVersion": "2025-11-25", **about})
+        elif method == "tools/list" and pages:
+            page = pages[int(parameters.get("cursor", 0))]
+            print(f'{{"jsonrpc": "2.0", "id": {json.dumps(request["id"])}, "result": {page}}}', flush=True)
         elif method == "tools/list":
             names = ["echo", "rename", changing]
             tools = [{"name": name, "description": f"Runs {name}", "inputSchema": {"type": "object"}} for name in names]

@@ -13,13 +13,16 @@ from pathlib import Path
 
 from harness import Client, Json, Service, environment, percentile, read_jsonl, serve, wait_until, write_jsonl
 
+from speed.peers import Peer
 from speed.timing import by_length, mcp_over_http, mcp_over_stdio, median_ms, select_times
-from speed.workload import conversation
+from speed.workload import conversation, paged
 
 LIVE_SERVER = [sys.executable, str(Path(__file__).with_name("live_server.py"))]
 FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini", "bedrock")
 #: Requests for each feature other than plain selection.
 SAMPLE = 200
+#: toolscout and the peers take turns at this many requests, so that a host whose speed drifts treats them alike.
+TURN = 100
 
 Figures = Iterator[tuple[str, float]]
 
@@ -31,6 +34,9 @@ class Bench:
     scratch: Path
     catalog: Path
     requests: list[str]
+    #: Requests with the tools of `catalog` that they need.
+    labelled: Path
+    peers: list[Peer]
     overload_seconds: float
 
     @property
@@ -61,6 +67,7 @@ class Bench:
             if self.overload_seconds:
                 yield from self.overload(service)
         yield from self.other_interfaces()
+        yield from self.crawl()
 
     def cold_start(self) -> Figures:
         started = time.perf_counter()
@@ -68,20 +75,32 @@ class Bench:
             yield "cold start to lexical search, s", service.start_seconds
             service.client.wait_for_vectors()
             yield "cold index, s", time.perf_counter() - started
+            metrics = service.client.exchange("GET", "/metrics", None).decode()
+            yield "embedded text, million tokens", int(metrics.split("tokens_embedded_total ")[1].split()[0]) / 1e6
             yield "peak memory of a cold index, MB", service.memory_mb("VmHWM")
 
+    def crawl(self) -> Figures:
+        files = paged(self.catalog, self.scratch)
+        servers = {file.stem: {"command": LIVE_SERVER[0], "args": [*LIVE_SERVER[1:], str(file)]} for file in files}
+        config = write_jsonl(self.scratch / "mcp.json", [{"mcpServers": servers}])
+        started = time.perf_counter()
+        with serve(self.binary, self.scratch / "crawled", "--config", config) as service:
+            wait_until(lambda: service.client.status()["servers"] == len(servers), 300)
+            yield "crawl to lexical search, s", time.perf_counter() - started
+
     def selections(self, client: Client) -> Figures:
-        times = select_times(client, ({"query": request} for request in self.requests))
+        by_mode: dict[str, list[float]] = {"hybrid": [], "lexical": [], "semantic": []}
+        for start in range(0, len(self.requests), TURN):
+            turn = self.requests[start : start + TURN]
+            for mode, times in by_mode.items():
+                times += select_times(client, ({"query": request, "mode": mode} for request in turn))
+            for peer in self.peers:
+                peer.take_turn(turn)
+        times = by_mode.pop("hybrid")
         yield "select, ms", statistics.median(times)
         yield from ((f"select, {band}, ms", ms) for band, ms in by_length(self.requests, times).items())
         yield "select p99, ms", percentile(times, 0.99)
-        for mode in ("lexical", "semantic"):
-            yield (
-                f"select {mode}, ms",
-                statistics.median(
-                    select_times(client, ({"query": request, "mode": mode} for request in self.requests))
-                ),
-            )
+        yield from ((f"select {mode}, ms", statistics.median(times)) for mode, times in by_mode.items())
 
     def features(self, client: Client) -> Figures:
         intent = client.request("GET", "/v1/intents")["intents"][0]["id"]
@@ -159,16 +178,20 @@ class Bench:
             return counts.get("200", 0) / (time.perf_counter() - started), counts
 
         rough, _ = offer(8000, 3)
-        peak = max(offer(rough * share, 5)[0] for share in (1.0, 1.1, 1.25))
+        # The same rates before the overload and after it, since the host's speed drifts.
+        rates = [rough * share for share in (1.0, 1.1, 1.25)]
+        earlier = [offer(rate, 5)[0] for rate in rates]
         before = service.memory_mb()
-        served, counts = offer(4 * peak, self.overload_seconds)
-        yield "peak selections a second", peak
+        served, counts = offer(4 * max(earlier), self.overload_seconds)
+        growth = service.memory_mb() - before
+        later = [offer(rate, 5)[0] for rate in rates]
+        yield "peak selections a second", max(map(statistics.mean, zip(earlier, later, strict=True)))
         yield "selections a second at four times that", served
         yield (
             "requests without an answer or refusal",
             sum(n for status, n in counts.items() if status not in ("200", "503")),
         )
-        yield "memory growth under overload, MB", service.memory_mb() - before
+        yield "memory growth under overload, MB", growth
 
     def other_interfaces(self) -> Figures:
         yield (
@@ -189,6 +212,8 @@ class Bench:
             )
 
         yield "search command, ms", median_ms(lambda request: run("search", request), self.requests[:5])
+        sample = write_jsonl(self.scratch / "labelled.jsonl", read_jsonl(self.labelled)[:SAMPLE])
+        yield "eval command, s", median_ms(lambda file: run("eval", file), [sample]) / 1000
 
     def drive(self, *arguments: str | Path) -> str:
         bodies = write_jsonl(self.scratch / "bodies.jsonl", ({"query": request} for request in self.requests))

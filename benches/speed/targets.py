@@ -54,7 +54,7 @@ def report(results: Results) -> Iterator[str]:
         (
             "large: times faster than the fastest hybrid peer on medium",
             1,
-            lambda: fastest_hybrid("medium") / ours("large", "select, ms"),
+            lambda: fastest_hybrid("large") / ours("large", "select, ms"),
         ),
         (
             "share of peak throughput under overload",
@@ -74,6 +74,11 @@ def report(results: Results) -> Iterator[str]:
         ("forwarding over stdio adds, ms", 1, lambda: forwarding("MCP call over stdio, ms")),
         ("forwarding over HTTP adds, ms", 1, lambda: forwarding("MCP call over HTTP, ms")),
         ("large over medium: cold index", 10, lambda: grows("cold index, s")),
+        (
+            "large over medium: cold index for each token of text",
+            1,
+            lambda: grows("cold index, s") / grows("embedded text, million tokens"),
+        ),
         ("large over medium: memory", 10, lambda: grows("memory, MB")),
         ("requests without an answer or refusal", 0, lambda: ours("medium", "requests without an answer or refusal")),
     ]

@@ -2,10 +2,13 @@
 
 import random
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness import CORE_SETS, Json, read_jsonl, write_jsonl
 
+SERVER_TOOLS = 5000
+PAGE_TOOLS = 500
 WORD = re.compile(r"[A-Za-z]{4,}")
 
 
@@ -45,3 +48,15 @@ def multiplied(catalog: Path, copies: int, target: Path) -> Path:
         for server in servers
     ]
     return write_jsonl(target, [*servers, *variants])
+
+
+def paged(catalog: Path, folder: Path) -> Iterator[Path]:
+    """The catalog's tools, dealt out to a few servers: a file for each, with a `tools/list` result a line."""
+    listed = (tool for server in read_jsonl(catalog) for tool in server["tools"])
+    tools = [{**tool, "name": f"t{number}_{tool['name'][:100]}"} for number, tool in enumerate(listed)]
+    for first in range(0, len(tools), SERVER_TOOLS):
+        own = tools[first : first + SERVER_TOOLS]
+        pages: list[Json] = [{"tools": own[start : start + PAGE_TOOLS]} for start in range(0, len(own), PAGE_TOOLS)]
+        for number, page in enumerate(pages[:-1], 1):
+            page["nextCursor"] = str(number)
+        yield write_jsonl(folder / f"pages-{first}.jsonl", pages)

@@ -176,8 +176,9 @@ impl Worker {
         let embedder = &*self.embedder;
         let encode = |chunk: &[(Fingerprint, &str)]| {
             let texts: Vec<&str> = chunk.iter().map(|&(_, view)| view).collect();
-            let encoded = chunk.iter().zip(embedder.embed_tools(&texts)?);
-            encoded.map(|(&(hash, _), encoded)| Ok((hash, Embedding::new(&encoded)?))).collect()
+            let encoded = embedder.embed_tools(&texts)?;
+            metrics::count_embedded(encoded.iter().map(|encoded| encoded.tokens.len()).sum());
+            chunk.iter().zip(encoded).map(|(&(hash, _), encoded)| Ok((hash, Embedding::new(&encoded)?))).collect()
         };
         let chunks = views.par_chunks(if embedder.is_local() { 1 } else { BATCH }).with_max_len(1);
         let done: Result<Vec<Vec<_>>> =

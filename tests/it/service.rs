@@ -74,6 +74,9 @@ fn health_needs_no_key_and_metrics_count_each_stage() {
     for line in expected {
         assert!(metrics.as_str().unwrap().contains(line), "no {line} in {metrics}");
     }
+    let embedded =
+        metrics.as_str().unwrap().lines().find_map(|line| line.strip_prefix("toolscout_tokens_embedded_total "));
+    assert!((100 * 3..100 * 128).contains(&embedded.unwrap().parse::<usize>().unwrap()), "{embedded:?}");
 }
 
 #[test]

@@ -83,6 +83,32 @@ fn random_edits_agree_with_a_model_and_rank_like_a_fresh_index() {
     }
 }
 
+/// Large enough for several segments and windows, and for every word to be a common term.
+#[test]
+fn a_large_index_that_was_searched_and_then_edited_ranks_like_a_fresh_one() {
+    let mut random = StdRng::seed_from_u64(3);
+    let mut tools = |count: usize| -> Vec<Value> {
+        (0..count).map(|number| tool(&format!("t{number}"), &phrase(&mut random, 2 + number % 7))).collect()
+    };
+    let mut servers = vec![("a", tools(5000)), ("m", tools(300)), ("z", tools(4000))];
+    servers[2].1.push(tool("u_last", "Sort a photo of a quokka"));
+    let sandbox = Sandbox::new();
+    let service = sandbox.serve(&["--model", "none"]);
+    let put = |(server, tools): &(&str, Vec<Value>)| {
+        service.put(&format!("/v1/servers/{server}"), json!({"tools": tools})).ok();
+    };
+    servers.iter().for_each(put);
+    let before = rankings(&service);
+
+    servers[1].1 = tools(900);
+    put(&servers[1]);
+    let fresh = Sandbox::on_sqlite();
+    let after = rankings(&fresh.serve(&["--model", "none", "--catalog", &fresh.catalog(&servers)]));
+    assert_eq!(rankings(&service), after);
+    assert_ne!(before, after);
+    assert_eq!(names(&service.select(json!({"query": "sort the quoka photo"})))[0], "z__u_last");
+}
+
 fn survives_kills(runs: usize) {
     const TOOLS: usize = 40;
     let (sandbox, mut random) = (Sandbox::new(), StdRng::seed_from_u64(2));
