@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use self::candidates::{Candidates, Query, SHORTLIST};
+use self::candidates::{Candidate, Candidates, Query, SHORTLIST};
 use self::network::Network;
 pub use self::network::{log_odds, probability};
 use self::request::{Meaning, Words};
@@ -184,7 +184,14 @@ impl Ranker<'_> {
         let last_shortlisted = scores.iter().take(SHORTLIST).copied().fold(1.0, f32::min).next_down().max(0.0);
 
         let best = scores.iter().take(SHORTLIST).copied().fold(0.0, f32::max);
-        let is_idle = (IDLE_SCORE..SURE_SCORE).contains(&best) && network.needs_no_tool(&signals);
+        let has_keywords = |candidate: &Candidate| {
+            let keywords = query.words.and_then(|words| words.keywords);
+            keywords.is_some_and(|count| candidate.term_scores[..count].iter().all(|&score| score > 0.0))
+        };
+        // A tool with the keywords is offered in any case. Holding the others back would let it win by stuffing.
+        let is_idle = (IDLE_SCORE..SURE_SCORE).contains(&best)
+            && !candidates.list.iter().take(SHORTLIST).any(has_keywords)
+            && network.needs_no_tool(&signals);
 
         let mut tools = Vec::with_capacity(scores.len());
         for (place, (candidate, score)) in candidates.list.iter().zip(scores).enumerate() {
@@ -201,8 +208,7 @@ impl Ranker<'_> {
             if is_idle {
                 ranked.adjust("idle", ranked.score * IDLE_SCORE / best);
             }
-            let keywords = query.words.and_then(|words| words.keywords).filter(|_| place < SHORTLIST);
-            if keywords.is_some_and(|count| candidate.term_scores[..count].iter().all(|&score| score > 0.0)) {
+            if place < SHORTLIST && has_keywords(candidate) {
                 ranked.raise("keywords", KEYWORDS_SCORE);
             }
             for &tool in &candidate.copies {
