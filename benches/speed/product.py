@@ -1,6 +1,7 @@
 """toolscout's timings on one catalog."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 from harness import Client, Json, Service, environment, percentile, read_jsonl, serve, wait_until, write_jsonl
 
 from speed.peers import Peer
-from speed.timing import by_length, mcp_over_http, mcp_over_stdio, median_ms, select_times
+from speed.timing import by_length, mcp_over_http, mcp_over_stdio, median_ms, on_cores, select_times
 from speed.workload import conversation, paged
 
 LIVE_SERVER = [sys.executable, str(Path(__file__).with_name("live_server.py"))]
@@ -66,6 +67,8 @@ class Bench:
             yield "memory after every feature, MB", service.memory_mb()
             if self.overload_seconds:
                 yield from self.overload(service)
+        if self.overload_seconds:
+            yield from self.overload_from_outside()
         yield from self.other_interfaces()
         yield from self.crawl()
 
@@ -192,6 +195,12 @@ class Bench:
             sum(n for status, n in counts.items() if status not in ("200", "503")),
         )
         yield "memory growth under overload, MB", growth
+
+    def overload_from_outside(self) -> Figures:
+        """The service on one core and the load on the others, so that making the load takes nothing from it."""
+        own, *others = sorted(os.sched_getaffinity(0))
+        with on_cores([own]), serve(self.binary, self.data_dir, "--catalog", self.catalog) as service, on_cores(others):
+            yield from ((f"one core: {figure}", value) for figure, value in self.overload(service))
 
     def other_interfaces(self) -> Figures:
         yield (

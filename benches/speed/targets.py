@@ -22,6 +22,10 @@ def report(results: Results) -> Iterator[str]:
     def slows(figure: str) -> float:
         return ours("medium", figure) / ours("medium", "select p99, ms")
 
+    def kept_share(prefix: str) -> float:
+        overloaded = ours("medium", f"{prefix}selections a second at four times that")
+        return overloaded / ours("medium", f"{prefix}peak selections a second")
+
     def forwarding(figure: str) -> float:
         return ours("medium", figure) - ours("medium", "the same call without toolscout, ms")
 
@@ -56,13 +60,8 @@ def report(results: Results) -> Iterator[str]:
             1,
             lambda: fastest_hybrid("large") / ours("large", "select, ms"),
         ),
-        (
-            "share of peak throughput under overload",
-            0.9,
-            lambda: (
-                ours("medium", "selections a second at four times that") / ours("medium", "peak selections a second")
-            ),
-        ),
+        ("share of peak throughput under overload, made on the same cores", 0.9, lambda: kept_share("")),
+        ("share of peak throughput under overload, made on another core", 0.9, lambda: kept_share("one core: ")),
     ]
     at_most: list[tuple[str, float, Callable[[], float]]] = [
         ("medium: seconds to lexical search", 3, lambda: ours("medium", "cold start to lexical search, s")),

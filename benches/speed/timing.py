@@ -1,6 +1,7 @@
 """Timing calls, and the two MCP clients that the timings go through."""
 
 import json
+import os
 import statistics
 import subprocess
 import time
@@ -42,6 +43,17 @@ def by_length(requests: Sequence[str], times: Sequence[float]) -> dict[str, floa
         for name, band in bands.items()
     }
     return {name: statistics.median(group) for name, group in groups.items() if group}
+
+
+@contextmanager
+def on_cores(cores: Iterable[int]) -> Iterator[None]:
+    """Processes that start meanwhile stay on these cores. Linux only."""
+    earlier = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, earlier)
 
 
 def _message(method: str, parameters: Json) -> bytes:
