@@ -1,17 +1,23 @@
 //! Opening an engine for a command, and closing it however the command ends.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::output;
 use crate::engine::{self, Duty, Engine};
 use crate::error::{Code, Result};
+use crate::runtime::OwnRuntime;
 use crate::settings::{Options, Settings};
 use crate::store::Store;
 
 /// What shells report for a command that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
+/// How long a signal waits for an engine that is still starting, so that its children can be ended.
+const START_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The settings and store of a command. Given no files, it takes those of the last service on that store.
 pub fn prepare(options: &Options) -> Result<(Settings, Store)> {
@@ -30,13 +36,18 @@ pub fn prepare(options: &Options) -> Result<(Settings, Store)> {
 pub fn with_engine(options: &Options, duty: Duty, work: impl FnOnce(&Engine) -> Result<ExitCode>) -> Result<ExitCode> {
     let (mut settings, store) = prepare(options)?;
     settings.crawl = settings.crawl.for_one_answer();
-    let engine = Engine::start(settings, store, duty)?;
-    let (stopping, interrupted) = (on_signal(&engine)?, engine.clone());
-    engine.runtime().spawn(async move {
+    // Listening starts before the engine does, since that starts children at once.
+    let listener = OwnRuntime::start(Builder::new_multi_thread().worker_threads(1))?;
+    let (stopping, (started, interrupted)) = (on_signal(&listener.handle)?, oneshot::channel::<Engine>());
+    listener.handle.spawn(async move {
         stopping.cancelled().await;
-        interrupted.shutdown().await;
+        if let Ok(Ok(engine)) = tokio::time::timeout(START_PATIENCE, interrupted).await {
+            engine.shutdown().await;
+        }
         std::process::exit(INTERRUPTED);
     });
+    let engine = Engine::start(settings, store, duty)?;
+    let _ = started.send(engine.clone());
     let outcome = work(&engine);
     close(engine);
     outcome
@@ -47,7 +58,7 @@ pub fn run_service(
     engine: Engine,
     work: impl AsyncFnOnce(Engine, CancellationToken) -> Result<()>,
 ) -> Result<ExitCode> {
-    let outcome = on_signal(&engine).and_then(|stopping| {
+    let outcome = on_signal(engine.runtime()).and_then(|stopping| {
         engine.announce_files()?;
         engine.runtime().block_on(work(engine.clone(), stopping))
     });
@@ -78,9 +89,9 @@ fn close(engine: Engine) {
 }
 
 /// A token that Ctrl-C, SIGTERM and SIGHUP cancel.
-fn on_signal(engine: &Engine) -> Result<CancellationToken> {
+fn on_signal(runtime: &Handle) -> Result<CancellationToken> {
     let stopping = CancellationToken::new();
-    let _context = engine.runtime().enter();
+    let _context = runtime.enter();
     #[cfg(unix)]
     let signals = {
         use tokio::signal::unix::{SignalKind, signal};
