@@ -12,6 +12,8 @@ use crate::embed::{Embedding, Vector};
 /// After a pass over the signs, this many tools get an exact cosine for each one asked for, and a few besides.
 const SHORTLIST_FACTOR: usize = 4;
 const SHORTLIST_SPARE: usize = 64;
+/// Vectors that are fetched together and stay in the cache until they are compared.
+const FETCHED_TOOLS: usize = 256;
 
 #[derive(Default)]
 pub struct Vectors {
@@ -73,10 +75,13 @@ impl Vectors {
         };
         let mut nearest = Vec::new();
         for (&(query, count), shortlist) in queries.iter().zip(shortlists) {
-            // A pass of its own, in which the processor waits for many vectors at once.
-            let vectors: Vec<_> =
-                shortlist.into_iter().filter_map(|tool| Some((tool, self.get(tool)?.vector.fetched()))).collect();
-            let mut scored = vectors.into_iter().map(|(tool, vector)| (tool, vector.cosine(query))).collect();
+            let mut scored = Vec::with_capacity(shortlist.len());
+            for tools in shortlist.chunks(FETCHED_TOOLS) {
+                // A pass of its own, in which the processor waits for many vectors at once.
+                let vectors: Vec<_> =
+                    tools.iter().filter_map(|&tool| Some((tool, self.get(tool)?.vector.fetched()))).collect();
+                scored.extend(vectors.into_iter().map(|(tool, vector)| (tool, vector.cosine(query))));
+            }
             keep_best(&mut scored, count);
             nearest.extend(scored.into_iter().map(|(tool, _)| tool));
         }
